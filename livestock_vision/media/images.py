@@ -1,0 +1,122 @@
+"""Reading image files, upright and at their full depth."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from livestock_vision.errors import FileError
+from livestock_vision.files import check_size, parsing
+from livestock_vision.media.orientation import swaps_sides, upright_pixels
+from livestock_vision.media.scale import Spread, spread_of
+from livestock_vision.structures import Array
+
+IMAGE_SUFFIXES = frozenset({".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+MAX_PIXELS = 150_000_000
+MAX_FILE_MB = 512
+
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_THUMBNAIL = (8, 8)
+
+
+@dataclass(frozen=True, slots=True)
+class ImageInfo:
+    """What one pass over an image file tells."""
+
+    size: tuple[int, int]
+    """Upright width and height."""
+    orientation: int
+    digest: bytes
+    thumbnail: bytes
+    """A tiny copy as float32, to tell how alike two images are."""
+    spread: Spread | None
+    """The range of values in a 16-bit or float image."""
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def read_image(path: Path) -> Array:
+    """Upright pixels, height x width (grey) or height x width x 3 (RGB), in the file's own values."""
+    pixels, _, orientation = _decode(path, rough=False)
+    return upright_pixels(pixels, orientation)
+
+
+def inspect_image(path: Path) -> ImageInfo:
+    """Decode the whole file, as cheaply as its format allows, and describe it."""
+    pixels, size, orientation = _decode(path, rough=True)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha1").digest()
+    tiny = cv2.resize(np.nan_to_num(pixels).astype(np.float32), _THUMBNAIL, interpolation=cv2.INTER_AREA)
+    thumbnail = (tiny if tiny.ndim == 2 else tiny.mean(axis=2)).tobytes()
+    upright = (size[1], size[0]) if swaps_sides(orientation) else size
+    return ImageInfo(upright, orientation, digest, thumbnail, spread_of(pixels))
+
+
+def check_pixels(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise FileError(path, f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
+
+
+def _decode(path: Path, rough: bool) -> tuple[Array, tuple[int, int], int]:
+    """Stored pixels, their full width and height, and the EXIF orientation."""
+    check_size(path, MAX_FILE_MB)
+    # Damaged files make decoders raise errors of every kind.
+    with parsing(path, "an image", Exception):
+        with path.open("rb") as file:
+            is_tiff = file.read(4) in _TIFF_MAGIC
+        decoded = (_decode_tiff(path) if is_tiff else None) or _decode_picture(path, rough)
+        pixels, size, orientation = decoded
+        if pixels.ndim == 3:
+            pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+        if pixels.dtype.kind == "f" and not np.isfinite(pixels).any():
+            raise FileError(path, "every pixel is NaN or infinite")
+        return pixels, size, orientation
+
+
+def _decode_tiff(path: Path) -> tuple[Array, tuple[int, int], int] | None:
+    """A grey or RGB TIFF. None for palette, CMYK and other colour models, which Pillow converts."""
+    with tifffile.TiffFile(path) as tiff:
+        page, series = tiff.pages.first, tiff.series[0]
+        size = (page.imagewidth, page.imagelength)
+        check_pixels(path, *size)
+        if series.size > math.prod(page.shape) or page.samplesperpixel > 4 or page.imagedepth > 1:
+            raise FileError(path, "holds a stack of frames or bands; save one image to a file")
+        plain = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+        if page.bitspersample < 8 or (page.bitspersample == 8 and not plain):
+            return None
+        pixels = page.asarray()
+        if page.axes == "SYX":
+            pixels = np.moveaxis(pixels, 0, -1)
+        return pixels, size, int(page.tags.valueof("Orientation", 1))
+
+
+def _decode_picture(path: Path, rough: bool) -> tuple[Array, tuple[int, int], int]:
+    try:
+        image = Image.open(path, formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise FileError(path, "not a JPEG, PNG, TIFF, BMP or WebP image") from None
+    except Image.DecompressionBombError:
+        raise FileError(path, f"over the limit of {MAX_PIXELS:,} pixels") from None
+    with image:
+        size = image.size
+        check_pixels(path, *size)
+        # Pillow keeps only the high byte of 16-bit colour.
+        deep_colour = image.format == "PNG" and image.mode != "I;16" and ";16" in str(image.tile[0].args)
+        if rough:
+            image.draft(None, _THUMBNAIL)
+        image.load()
+        # Pillow turns a TIFF upright as it loads it, and removes the tag.
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if deep_colour:
+            bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+            return np.asarray(bgr)[..., 2::-1], size, orientation
+        as_stored = image.mode in ("L", "RGB", "I;16")
+        return np.asarray(image if as_stored else image.convert("RGB")), size, orientation

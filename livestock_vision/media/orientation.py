@@ -1,0 +1,34 @@
+"""The eight EXIF orientations, for pixels and for boxes."""
+
+import numpy as np
+
+from livestock_vision.structures import Array
+
+# What turns stored pixels upright: transpose, then mirror left to right, then mirror top to bottom.
+_STEPS = {
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+_UPRIGHT = (False, False, False)
+
+
+def swaps_sides(orientation: int) -> bool:
+    return _STEPS.get(orientation, _UPRIGHT)[0]
+
+
+def upright_pixels(pixels: Array, orientation: int) -> Array:
+    transpose, mirror_x, mirror_y = _STEPS.get(orientation, _UPRIGHT)
+    pixels = pixels.swapaxes(0, 1) if transpose else pixels
+    return np.ascontiguousarray(pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1])
+
+
+def upright_boxes(xyxy: Array, orientation: int) -> Array:
+    """Boxes on the stored pixels, as fractions of each side, moved onto the upright image."""
+    transpose, mirror_x, mirror_y = _STEPS.get(orientation, _UPRIGHT)
+    corners = xyxy.reshape(-1, 2, 2)[..., :: -1 if transpose else 1]
+    return np.sort(np.where([mirror_x, mirror_y], 1 - corners, corners), axis=1).reshape(-1, 4)
