@@ -1,0 +1,72 @@
+"""What every label format is read into, before it is checked against the images."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from livestock_vision.structures import Array
+
+SPLITS = ("train", "val", "test")
+
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_SPLIT_WORD = r"(train|val|test)(?:ing|id|idation)?"
+_SPLIT_NAME = re.compile(rf"{_SPLIT_WORD}(?:[-_ ]?(?:\d+|set|data|split|images?|imgs?|labels?))*")
+
+
+class StatedBox(NamedTuple):
+    name: str
+    xyxy: tuple[float, float, float, float]
+    place: str
+    """Where in the file it stands: `line 3`."""
+    crowd: bool = False
+    outline: Array | None = None
+
+
+@dataclass(slots=True)
+class Annotation:
+    """One image's labels, as a file states them."""
+
+    file: Path
+    image: PurePosixPath
+    """The image's name, with whatever folders the file gives."""
+    boxes: list[StatedBox]
+    size: tuple[float, float] | None = None
+    """The width and height that the boxes were drawn on, where stated."""
+    fractions: bool = False
+    """Whether coordinates are fractions of the image's sides instead of pixels."""
+    ids: dict[str, int] = field(default_factory=dict)
+    """Every class that the file or its class list declares."""
+    split: str | None = None
+
+
+def split_named(name: str) -> str | None:
+    """The split that a folder name or table cell means: `Valid`, `train2017`, `test-294`."""
+    match = _SPLIT_NAME.fullmatch(name.strip().casefold())
+    return match[1] if match else None
+
+
+def stated_path(text: str) -> PurePosixPath:
+    """A path as written in a file, on any system."""
+    return PurePosixPath(text.strip().replace("\\", "/"))
+
+
+def number(text: str | float) -> float:
+    """A coordinate, with a decimal point or a decimal comma."""
+    return float(text.replace(",", ".") if isinstance(text, str) else text)
+
+
+def outline_of(polygon: Sequence[float]) -> Array:
+    """A polygon's outermost point in each of 32 directions: enough to box it tightly at any angle."""
+    points = np.array(polygon, np.float32).reshape(-1, 2)
+    return points[np.nan_to_num(points).dot(_DIRECTIONS).argmax(axis=0)]
+
+
+def stated_size(width: str | float | None, height: str | float | None) -> tuple[float, float] | None:
+    """None where a tool left the size out or wrote 0."""
+    size = number(width or 0), number(height or 0)
+    return size if min(size) > 0 else None
