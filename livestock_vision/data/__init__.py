@@ -1,0 +1,1 @@
+"""The dataset table, its splits, and the pictures that training draws from it."""

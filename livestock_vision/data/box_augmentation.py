@@ -1,0 +1,106 @@
+"""Training samples for a detector."""
+
+import albumentations
+import cv2
+import numpy as np
+
+from livestock_vision.data.box_canvas import pooled_boxes, seen_from_overhead
+from livestock_vision.data.colour_augmentation import colour_transforms, reseed
+from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.media.resize import Canvas, as_rgb, as_unit_rgb, pad_value
+from livestock_vision.settings import AugmentSettings
+from livestock_vision.structures import Array, Boxes
+
+_MIN_VISIBLE = 0.35
+_ON_AN_OBJECT = 0.8
+_SMALLEST_WINDOW = 160
+_STRETCH = 0.3
+_TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+_ELLIPSE = np.stack([np.cos(_TURNS), np.sin(_TURNS)], axis=1) / 2
+
+
+class BoxAugmentation:
+    """Flip, turn, zoom and crop in one warp of the cached picture, then albumentations on the small result.
+
+    A network learns as much from a window around an object as from the whole frame, in a third of the time.
+    """
+
+    def __init__(self, settings: AugmentSettings, canvas: Canvas, train: Dataset, stride: int) -> None:
+        self.settings = settings
+        self.canvas = canvas
+        boxes = pooled_boxes(train, canvas)
+        self.overhead = seen_from_overhead(boxes) if settings.overhead == "auto" else settings.overhead
+        self.window = _window(settings.crop, canvas, boxes, stride)
+        transforms = colour_transforms(settings)
+        self._moves_boxes = any(isinstance(step, albumentations.DualTransform) for step in transforms)
+        box_format = albumentations.BboxParams("pascal_voc", min_visibility=_MIN_VISIBLE, clip=True)
+        self._pipeline = albumentations.Compose(transforms, box_format if self._moves_boxes else None)
+
+    @property
+    def summary(self) -> str:
+        turned = ", turned every way, as for a camera that looks down (augment.overhead)" if self.overhead else ""
+        return "Training on windows of {} x {} pixels{}.".format(*self.window, turned)
+
+    def __call__(self, picture: Array, item: Item, rng: np.random.Generator) -> dict[str, Array]:
+        assert isinstance(item.labels, Boxes)
+        boxes = item.labels[~item.labels.crowd]
+        outlines = _outlines(boxes) * self.canvas.zoom(item.image.size)
+        linear = self._linear(rng, exact_outlines=boxes.outlines is not None)
+        shift = np.array(self.window) / 2 - linear @ self._centre(picture, outlines, linear, rng)
+        # OpenCV counts from pixel centres, and boxes from pixel corners.
+        matrix = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
+        picture = cv2.warpAffine(picture, matrix, self.window, borderValue=(pad_value(picture),) * 3)
+        moved = outlines @ linear.T + shift
+        whole = Boxes.of(np.hstack([moved.min(axis=1), moved.max(axis=1)]), boxes.classes)
+        seen = Boxes.of(whole.xyxy.clip(0, np.tile(self.window, 2)), boxes.classes)
+        picture, seen = self._transform(picture, seen[seen.sizes.prod(1) > _MIN_VISIBLE * whole.sizes.prod(1)], rng)
+        return {"images": as_unit_rgb(picture), "boxes": seen.xyxy, "classes": seen.classes}
+
+    def _linear(self, rng: np.random.Generator, exact_outlines: bool) -> Array:
+        """A plain box stays tight only through quarter turns and slight tilts; a polygon through any angle."""
+        settings = self.settings
+        degrees = rng.uniform(-settings.rotate, settings.rotate)
+        if self.overhead:
+            degrees += rng.uniform(0, 360) if exact_outlines else 90 * rng.integers(4)
+        zoom = np.exp(settings.zoom * (rng.uniform(-1, 1) + rng.uniform(-_STRETCH, _STRETCH) * np.array([1, -1])))
+        mirror = -1 if rng.random() < settings.flip else 1
+        return cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * zoom * (mirror, 1)
+
+    def _centre(self, picture: Array, outlines: Array, linear: Array, rng: np.random.Generator) -> Array:
+        """The point of the picture that the window is centred on: mostly near an object, and never far outside."""
+        middle, window = np.array(picture.shape[1::-1]) / 2, np.array(self.window)
+        play = np.maximum(middle - window / 2 / np.sqrt(abs(np.linalg.det(linear))), 0) + window / 10
+        cropping = self.window != (self.canvas.width, self.canvas.height)
+        if cropping and len(outlines) and rng.random() < _ON_AN_OBJECT:
+            near = outlines[rng.integers(len(outlines))].mean(axis=0) + rng.uniform(-0.3, 0.3, 2) * window
+            return near.clip(middle - play, middle + play)
+        return middle + rng.uniform(-1, 1, 2) * play
+
+    def _transform(self, picture: Array, boxes: Boxes, rng: np.random.Generator) -> tuple[Array, Boxes]:
+        reseed(self._pipeline, rng)
+        picture = as_rgb(picture) if self.settings.extra else picture
+        if not self._moves_boxes:
+            return self._pipeline(image=picture)["image"], boxes
+        result = self._pipeline(image=picture, bboxes=np.column_stack([boxes.xyxy, boxes.classes]))
+        picture, rows = result["image"], np.asarray(result["bboxes"]).reshape(-1, 5)
+        zoom = np.tile(np.divide(self.window, picture.shape[1::-1]), 2)
+        return cv2.resize(picture, self.window), Boxes.of(rows[:, :4] * zoom, rows[:, 4])
+
+
+def _outlines(boxes: Boxes) -> Array:
+    """The labelled polygons, or else each box's inscribed ellipse, which swells less than its corners when tilted."""
+    if boxes.outlines is not None:
+        return boxes.outlines
+    return boxes.centres[:, None] + boxes.sizes[:, None] * _ELLIPSE
+
+
+def _window(crop: float | str, canvas: Canvas, boxes: Boxes, stride: int) -> tuple[int, int]:
+    """`auto` is a square with room around the larger objects, and at least 30% of the canvas."""
+    full = np.array([canvas.width, canvas.height])
+    if isinstance(crop, str):
+        large = np.percentile(boxes.sizes.max(axis=1), 90) if len(boxes) else full.max()
+        sides = np.full(2, max(_SMALLEST_WINDOW, 1.6 * large, 0.55 * np.sqrt(full.prod())))
+    else:
+        sides = np.maximum(full * crop, 2 * stride)
+    width, height = np.minimum(np.round(sides / stride) * stride, full).astype(int).tolist()
+    return width, height

@@ -1,0 +1,78 @@
+"""The dataset table: one row per image, whatever format and layout it came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from livestock_vision.errors import Faults, InputError
+from livestock_vision.media.images import ImageInfo, read_image
+from livestock_vision.media.scale import Scale, check_fit
+from livestock_vision.structures import Array, Classes, Frame, Labels
+
+GENERATED_MARKER = "GENERATED.txt"
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    file: str
+    """The image's path below the dataset's root, with forward slashes."""
+    image: ImageInfo
+    labels: Labels
+    metadata: dict[str, str] = field(default_factory=dict)
+    split: str | None = None
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    items: list[Item]
+    classes: Classes
+    notes: tuple[str, ...] = ()
+    """What was read, dropped or decided, for the terminal and the report."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def generated(self) -> bool:
+        return (self.root / GENERATED_MARKER).is_file()
+
+    def with_items(self, items: Iterable[Item], *notes: str) -> Self:
+        return replace(self, items=list(items), notes=(*self.notes, *notes))
+
+    def subset(self, split: str) -> Self:
+        return self.with_items(item for item in self.items if item.split == split)
+
+    def frame(self, item: Item) -> Frame:
+        return Frame(read_image(self.root / item.file), self.root / item.file)
+
+    def class_counts(self, items: Iterable[Item] | None = None) -> Array:
+        """How often each class is labelled, in `items` or in the whole table."""
+        found = [item.labels.classes for item in (self.items if items is None else items)]
+        return np.bincount(np.concatenate([np.zeros(0, int), *found]), minlength=len(self.classes))
+
+    def fit_scale(self) -> Scale | None:
+        """The scale for the 16-bit or float images in the table, if it has any."""
+        spreads = [item.image.spread for item in self.items if item.image.spread]
+        return Scale.fit(spreads) if spreads else None
+
+    def check_one_depth(self) -> None:
+        examples = {item.image.spread.depth: item.file for item in self.items if item.image.spread}
+        if len(examples) > 1:
+            raise InputError(
+                f"{self.root} mixes float images ({examples['float']}) with integer ones "
+                f"({examples['integer']}), and one scale cannot render both. Convert them to one unit."
+            )
+
+    def check_renders(self, scale: Scale | None) -> None:
+        """Name every 16-bit or float image that `scale` cannot render."""
+        faults = Faults()
+        for item in self.items:
+            if spread := item.image.spread:
+                with faults.collecting():
+                    check_fit(self.root / item.file, scale, spread.depth, spread.minimum, spread.maximum)
+        faults.raise_if_any(f"The dataset {self.root}")

@@ -1,0 +1,102 @@
+"""A dataset folder before its labels are read: its files, its checked images, its metadata and splits."""
+
+import os
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.layout import ImageIndex, place_of, split_of
+from livestock_vision.data.metadata import read_metadata
+from livestock_vision.data.supplied_splits import SuppliedSplits, one_split
+from livestock_vision.errors import Faults, InputError, count
+from livestock_vision.files import walk
+from livestock_vision.formats.annotations import split_named
+from livestock_vision.media.images import ImageInfo, inspect_image, is_image
+from livestock_vision.structures import Classes, Labels
+
+
+class DatasetFolder:
+    """Reads, and never writes. Faults gather in `faults` until `dataset` raises them together."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            what = "is a file; give the folder that holds it" if root.exists() else "does not exist"
+            raise InputError(f"The dataset {root} {what}.")
+        self.root = root = root.resolve()
+        self.faults = Faults()
+        self.notes: list[str] = []
+        listing = dict(walk(root))
+        files = [file for inside in listing.values() for file in inside]
+        images = [file for file in files if is_image(file)]
+        if not images:
+            raise InputError(f"The dataset {root} holds no images (JPEG, PNG, TIFF, BMP or WebP).")
+        self.other_files = [file for file in files if not is_image(file)]
+        self._check_for_empty(listing, images)
+        self.images, unreadable = self._inspect(images)
+        self.index = ImageIndex(root, [*self.images, *unreadable])
+
+    def dataset(
+        self, labels: Mapping[Path, Labels], classes: Classes, splits_in_labels: Mapping[Path, Collection[str]]
+    ) -> Dataset:
+        """The table of the images that have `labels`."""
+        supplied = SuppliedSplits(self.index, self.other_files, self.faults)
+        metadata = self._metadata()
+        self.faults.raise_if_any(f"The dataset {self.root}")
+        items, listed_twice = [], 0
+        for path, image in self.images.items():
+            if path in labels:
+                row = metadata.get(path, {})
+                splits = [row["split"]] if row.get("split") else supplied.of(path, splits_in_labels.get(path, ()))
+                listed_twice += len(splits) > 1
+                file = path.relative_to(self.root).as_posix()
+                items.append(Item(file, image, labels[path], row, one_split(splits)))
+        if listed_twice:
+            self.notes.append(
+                f"{count(listed_twice, 'image')} listed under two splits: each is used in one, "
+                "train before test before val."
+            )
+        return Dataset(self.root, items, classes, tuple(self.notes))
+
+    def _check_for_empty(self, folders: Collection[Path], images: list[Path]) -> None:
+        """A folder of images, or a split, that holds no image usually means a copy that went wrong."""
+        parents = {image.parent for image in images}
+        filled = {above for parent in parents for above in (parent, *parent.parents)}
+        splits = {split_of(parent, self.root) for parent in parents}
+        named: list[Path] = []
+        for folder in folders:
+            if folder in filled or any(above in named for above in folder.parents):
+                continue
+            split = split_named(folder.name)
+            lost_split = split is not None and split not in splits and splits != {None}
+            if lost_split or folder.name.casefold() in ("images", "jpegimages"):
+                named.append(folder)
+                self.faults.add(folder, "holds no images; fill the folder or remove it")
+
+    def _inspect(self, paths: list[Path]) -> tuple[dict[Path, ImageInfo], list[Path]]:
+        def inspect(path: Path) -> ImageInfo | None:
+            with self.faults.collecting():
+                return inspect_image(path)
+            return None
+
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            found = dict(zip(paths, pool.map(inspect, paths), strict=True))
+        self.faults.sort(key=lambda fault: fault.place)
+        # A set that comes in several label formats may repeat its images in each format's folder.
+        once: dict[object, tuple[Path, ImageInfo]] = {}
+        for path, image in found.items():
+            if image:
+                once.setdefault((place_of(path.parent, self.root), path.name, image.digest), (path, image))
+        return dict(once.values()), [path for path, image in found.items() if not image]
+
+    def _metadata(self) -> dict[Path, dict[str, str]]:
+        for path in self.other_files:
+            if path.name.casefold() == "metadata.csv" and path.parent == self.root:
+                with self.faults.collecting():
+                    rows, absent = read_metadata(path, self.index, self.faults)
+                    if absent:
+                        self.notes.append(
+                            f"{path.name} names {count(len(absent), 'file')} not in the dataset, such as {absent[0]}."
+                        )
+                    return rows
+        return {}

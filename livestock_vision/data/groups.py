@@ -1,0 +1,88 @@
+"""Which images belong together, and so must stay on one side of a split."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.layout import folded, place_of
+from livestock_vision.errors import InputError, count, suggest
+from livestock_vision.formats.annotations import split_named
+from livestock_vision.formats.tables import column_name
+
+_DEFAULT_COLUMNS = ("group", "animal", "pen", "day")
+_MOST_BLOCKS = 20
+_SMALLEST_BLOCK = 5
+_UNKNOWN = "unknown"
+
+
+def group_items(dataset: Dataset, group_by: Sequence[str]) -> tuple[Dataset, str | None]:
+    """Set each item's group. Also returns what the groups are, or None where they are only blocks of files."""
+    columns = [column_name(name) for name in group_by] or _default_column(dataset.items)
+    if not columns:
+        return dataset.with_items(_in_blocks(dataset.items)), None
+    by = " and ".join(columns)
+    values = zip(*(_values(dataset, column) for column in columns), strict=True)
+    items = [replace(item, group="/".join(value)) for item, value in zip(dataset.items, values, strict=True)]
+    blank = sum(_UNKNOWN in item.group.split("/") for item in items)
+    notes = [f"Grouped {count(blank, 'image')} with no {by} as {_UNKNOWN!r}."] if blank else []
+    return dataset.with_items(items, *notes), by
+
+
+def join_copies(items: Sequence[Item]) -> list[Item]:
+    """Merge groups that hold identical files."""
+    groups = DisjointSet(item.group for item in items)
+    first: dict[bytes, str] = {}
+    for item in items:
+        groups.merge(first.setdefault(item.image.digest, item.group), item.group)
+    return [replace(item, group=groups[item.group]) for item in items]
+
+
+def _default_column(items: Sequence[Item]) -> list[str]:
+    """The first usual column with enough values for three splits, or else with any two."""
+    for fewest in (3, 2):
+        for column in _DEFAULT_COLUMNS:
+            if len({folded(item.metadata.get(column, "")) for item in items} - {""}) >= fewest:
+                return [column]
+    return []
+
+
+def _values(dataset: Dataset, column: str) -> list[str]:
+    known = {name for item in dataset.items for name in item.metadata}
+    if column in known:
+        spelling: dict[str, str] = {}
+        cells = (item.metadata.get(column) or _UNKNOWN for item in dataset.items)
+        return [spelling.setdefault(folded(cell), cell) for cell in cells]
+    if column == "file":
+        return [item.file for item in dataset.items]
+    if column == "folder":
+        places = (place_of((dataset.root / item.file).parent, dataset.root) for item in dataset.items)
+        return ["/".join(part for part in place if not split_named(part)) or "." for place in places]
+    choices = suggest(column, {*known, "file", "folder"})
+    raise InputError(f"data.group_by: {dataset.root} has no metadata.csv column {column!r}. {choices}")
+
+
+def _in_blocks(items: Sequence[Item]) -> list[Item]:
+    """Runs of consecutive files, since neighbours by name are usually neighbours in time."""
+    block: dict[str, str] = {}
+    runs = (
+        run for split in dict.fromkeys(i.split for i in items) for run in _runs([i for i in items if i.split == split])
+    )
+    for number, run in enumerate(runs, start=1):
+        block |= dict.fromkeys((item.file for item in run), f"block-{number:02}")
+    return [replace(item, group=block[item.file]) for item in items]
+
+
+def _runs(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Cut into runs of about equal length, each cut moved to where the picture changes most."""
+    total = len(items)
+    runs = min(_MOST_BLOCKS, max(total // _SMALLEST_BLOCK, min(total, 3)))
+    thumbnails = np.array([np.frombuffer(item.image.thumbnail, np.float32) for item in items], float)
+    change = np.abs(np.diff(thumbnails, axis=0)).sum(axis=1)
+    edges = np.linspace(0, total, runs + 1)
+    windows = np.ceil((edges[:-1] + edges[1:]) / 2).astype(int)
+    cuts = [low + int(change[low - 1 : high - 1].argmax()) for low, high in pairwise(windows)]
+    return (items[start:stop] for start, stop in pairwise([0, *cuts, total]))

@@ -1,0 +1,70 @@
+"""Splits that a dataset brings: in a data.yaml, in lists of files, or as folder names."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from livestock_vision.data.layout import ImageIndex, split_of
+from livestock_vision.errors import Faults
+from livestock_vision.files import read_text
+from livestock_vision.formats.annotations import split_named, stated_path
+from livestock_vision.formats.yolo import data_yamls
+
+
+def one_split(splits: Collection[str]) -> str | None:
+    """An image listed under several: what is trained on is not held out, and what is tested on is not val."""
+    return next((split for split in ("train", "test", "val") if split in splits), None)
+
+
+class SuppliedSplits:
+    def __init__(self, index: ImageIndex, files: Sequence[Path], faults: Faults) -> None:
+        self._index = index
+        self._listed: dict[Path, set[str]] = {}
+        lists = dict(_split_lists(files))
+        # Faults in a YAML file are for the YOLO reader to name, if its labels are needed.
+        described: set[Path] = set()
+        for path, content in data_yamls(files, Faults()):
+            if path.parent not in described:
+                described.add(path.parent)
+                lists |= self._follow(path, content)
+        for path, splits in lists.items():
+            with faults.collecting():
+                for line in filter(str.strip, read_text(path, limit_mb=256).splitlines()):
+                    if image := index.find(path, stated_path(line)):
+                        self._listed.setdefault(image, set()).update(splits)
+
+    def of(self, image: Path, in_labels: Collection[str] = ()) -> Collection[str]:
+        """Every split that the image is listed under. Lists beat label files' names, which beat folders."""
+        listed = next((self._listed[path] for path in (image, *image.parents) if path in self._listed), ())
+        by_folder = split_of(image.parent, self._index.root)
+        return listed or in_labels or ([by_folder] if by_folder else [])
+
+    def _follow(self, yaml: Path, content: dict[str, object]) -> dict[Path, set[str]]:
+        """Record the folders that a data.yaml names, and return the lists that it names."""
+        lists: dict[Path, set[str]] = {}
+        for key, entries in content.items():
+            if split := split_named(key):
+                for entry in entries if isinstance(entries, list) else [entries]:
+                    if isinstance(entry, str) and (path := _locate(yaml.parent, content.get("path"), entry)):
+                        (lists if path.is_file() else self._listed).setdefault(path, set()).add(split)
+        return lists
+
+
+def _locate(folder: Path, base: object, entry: str) -> Path | None:
+    """An entry's place below the YAML's folder, whatever machine or folder it was written for."""
+    stated = stated_path(base if isinstance(base, str) else "") / stated_path(entry)
+    parts = [part for part in stated.parts if part not in ("..", "/", "//") and ":" not in part]
+    own = stated_path(entry)
+    shortest = 1 if own.is_absolute() or ":" in entry or ".." in own.parts else len(own.parts)
+    tails = (folder.joinpath(*parts[start:]) for start in range(len(parts) - shortest + 1))
+    return next((path for path in tails if path.exists()), None)
+
+
+def _split_lists(files: Sequence[Path]) -> Iterator[tuple[Path, set[str]]]:
+    """Darknet's and VOC's train.txt, val.txt and test.txt."""
+    for path in files:
+        if path.suffix.lower() != ".txt" or path.parent.name in ("Segmentation", "Layout", "Action"):
+            continue
+        if path.stem.casefold() == "trainval" and not path.with_stem("train").exists():
+            yield path, {"train"}
+        elif path.stem.isalpha() and (split := split_named(path.stem)):
+            yield path, {split}
