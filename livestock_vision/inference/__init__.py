@@ -1,0 +1,1 @@
+"""Run a saved model over images and video, without torch."""

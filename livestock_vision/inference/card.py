@@ -1,0 +1,46 @@
+"""model/model.json: what a saved graph needs around it."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from livestock_vision.errors import FileError
+from livestock_vision.files import check_format, read_json, write_json
+from livestock_vision.media.images import check_pixels
+from livestock_vision.media.resize import Canvas
+from livestock_vision.structures import LABEL_KINDS, Classes
+
+FORMAT_VERSION = 1
+CARD_FILE = "model.json"
+GRAPH_FILE = "model.onnx"
+
+
+class ModelCard(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    task: str
+    """The built-in task that scores this model. A user's subclass is not needed to run it."""
+    predicts: str
+    classes: Classes
+    canvas: Canvas
+    threshold: float = 0.0
+    """The confidence that gave the best result on val."""
+    generated: bool = False
+    """Whether the model was trained on generated data."""
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / CARD_FILE, self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / CARD_FILE
+        content = check_format(path, read_json(path), FORMAT_VERSION)
+        try:
+            card = cls.model_validate(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise FileError(path, f"is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']})") from error
+        if card.predicts not in LABEL_KINDS:
+            raise FileError(path, f"predicts {card.predicts}, which this release cannot read; upgrade it")
+        check_pixels(path, card.canvas.width, card.canvas.height)
+        return card

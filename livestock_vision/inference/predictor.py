@@ -1,0 +1,67 @@
+"""A saved model, run by onnxruntime."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnxruntime
+
+from livestock_vision.errors import Faults, InputError
+from livestock_vision.files import check_size, parsing
+from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
+from livestock_vision.media.sources import Sources, find_media, read_frames
+from livestock_vision.structures import LABEL_KINDS, Frame, Prediction
+
+MAX_GRAPH_MB = 2048
+
+
+class Predictor:
+    """Needs no torch, and none of the code that trained the model."""
+
+    def __init__(self, folder: Path) -> None:
+        self.card = ModelCard.load(folder)
+        graph = folder / GRAPH_FILE
+        check_size(graph, MAX_GRAPH_MB)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        with parsing(graph, "an ONNX model", Exception):
+            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def predict_frame(self, frame: Frame, confidence: float | None = None) -> Prediction:
+        """What is in one frame, at `confidence` or by default at the threshold chosen on val."""
+        canvas = self.card.canvas
+        arrays = self._session.run(None, {self._input: canvas.pad(canvas.fit(frame))[None]})
+        outputs = {name: array[0] for name, array in zip(self._outputs, arrays, strict=True)}
+        labels = LABEL_KINDS[self.card.predicts].from_outputs(outputs, canvas.zoom(frame.size), frame.size)
+        threshold = self.card.threshold if confidence is None else confidence
+        return Prediction(frame, labels.above(threshold), self.card.classes)
+
+    def predict(
+        self, sources: Sources, confidence: float | None = None, faults: Faults | None = None
+    ) -> Iterator[Prediction]:
+        """One prediction per image or video frame, in order, from files and folders.
+
+        A bad file does not stop the rest. Its fault is added to `faults`, or, without that,
+        raised as an `InputError` after the last prediction.
+        """
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise InputError(f"The confidence must be from 0 to 1, not {confidence}.")
+        found = Faults() if faults is None else faults
+        for path in find_media(sources, found):
+            with found.collecting():
+                for frame in read_frames(path):
+                    yield self.predict_frame(frame, confidence)
+        if faults is None:
+            found.raise_if_any("The input")
+
+
+def load(run: str | Path) -> Predictor:
+    """The model in a run folder, or in a copy of its `model` folder."""
+    folder = Path(run).expanduser()
+    for candidate in (folder / "model", folder):
+        if (candidate / CARD_FILE).is_file():
+            return Predictor(candidate)
+    if (folder / "recipe.yaml").is_file():
+        raise InputError(f"The run {folder} has no model yet. To resume it: livestock-vision fit {folder}")
+    raise InputError(f"{folder} is not a run folder: it has no model/{CARD_FILE}.")

@@ -1,0 +1,64 @@
+"""Labels drawn on pictures."""
+
+from functools import cache, singledispatch
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from livestock_vision.media.resize import as_rgb
+from livestock_vision.media.scale import Scale, render
+from livestock_vision.structures import Boxes, Classes, Labels, Prediction
+
+# Okabe and Ito's colours, which stay distinct for colour-blind readers.
+PALETTE = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
+_SMALLEST_SIDE = 480
+
+
+def draw(
+    prediction: Prediction, scale: Scale | None, truth: Labels | None = None, long_side: int | None = None
+) -> Image.Image:
+    """The frame with its predicted labels in colour and any true ones in white. Small frames are enlarged."""
+    frame = prediction.frame
+    pixels = render(frame, scale)
+    image = Image.fromarray(as_rgb(pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)))
+    zoom = (long_side or max(_SMALLEST_SIDE, *frame.size)) / max(frame.size)
+    image = image.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
+    if truth is not None:
+        _draw_labels(truth, image, zoom, None)
+    _draw_labels(prediction.labels, image, zoom, prediction.classes)
+    return image
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """matplotlib's DejaVu Sans, which covers Latin, Greek and Cyrillic, found without importing it."""
+    spec = find_spec("matplotlib")
+    assert spec and spec.origin
+    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+
+
+@singledispatch
+def _draw_labels(labels: object, image: Image.Image, zoom: float, classes: Classes | None) -> None:
+    """With `classes`, in colour and named; without, as plain white outlines."""
+    raise TypeError(f"cannot draw {type(labels).__name__}")
+
+
+@_draw_labels.register
+def _draw_boxes(labels: Boxes, image: Image.Image, zoom: float, classes: Classes | None) -> None:
+    pen = ImageDraw.Draw(image)
+    line = max(2, round(max(image.size) / 400))
+    font = _font(6 * line)
+    for box, index, score in zip((labels.xyxy * zoom).tolist(), labels.classes, labels.scores, strict=True):
+        if classes is None:
+            pen.rectangle(box, outline="black", width=line + 1)
+            pen.rectangle(box, outline="white", width=line)
+            continue
+        colour = PALETTE[index % len(PALETTE)]
+        pen.rectangle(box, outline=colour, width=line)
+        text = f"{classes.names[index]} {score:.2f}"
+        _, _, width, height = pen.textbbox((0, 0), text, font)
+        x, y = max(0, min(box[0], image.width - width - 4)), max(0, box[1] - height - 1)
+        pen.rectangle((x, y, x + width + 4, y + height + 1), fill=colour)
+        pen.text((x + 2, y), text, fill="black", font=font)

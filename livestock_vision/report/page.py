@@ -1,0 +1,74 @@
+"""One self-contained HTML page, made of sections of tables and pictures."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from livestock_vision.files import write_text
+
+_HEADINGS = {"map50": "mAP50", "map": "mAP"}
+
+
+def heading(name: str) -> str:
+    """A score's name as people write it."""
+    return _HEADINGS.get(name, name.replace("_", " "))
+
+
+def cell(value: Any) -> str:
+    return "n/a" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    @classmethod
+    def of(cls, corner: str, rows: Mapping[str, Mapping[str, Any]]) -> Self:
+        """From named rows of named values."""
+        columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+        return cls([corner, *map(heading, columns)], [[name, *map(row.get, columns)] for name, row in rows.items()])
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: bytes
+    media_type: str
+    caption: str
+
+    @classmethod
+    def of(cls, image: Image.Image, caption: str) -> Self:
+        buffer = io.BytesIO()
+        image.save(buffer, "JPEG", quality=85)
+        return cls(buffer.getvalue(), "image/jpeg", caption)
+
+    @property
+    def address(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    tables: Sequence[Table] = ()
+    pictures: Sequence[Picture] = ()
+    notes: Sequence[str] = ()
+    listing: str = ""
+
+
+def score_table(metrics: Mapping[str, Any]) -> Table:
+    return Table.of("split", {split: {**metrics[split], "images": n} for split, n in metrics["images"].items()})
+
+
+def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters["cell"] = cell
+    page = environment.get_template("page.html").render(title=title, sections=sections, generated=generated)
+    write_text(path, page)
