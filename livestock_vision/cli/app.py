@@ -1,0 +1,79 @@
+"""The verbs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import livestock_vision as lv
+from livestock_vision.cli.display import exit_codes, results, show_scores
+from livestock_vision.console import console
+from livestock_vision.errors import count
+
+app = typer.Typer(
+    help="Turn farm images and video into measurements.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+RunFolder = Annotated[Path, typer.Argument(help="A run folder made by fit.")]
+
+
+@app.command()
+def fit(
+    recipe: Annotated[str, typer.Argument(help="A YAML file, a shipped recipe (pig_ear), or a run to resume.")],
+    settings: Annotated[
+        list[str] | None, typer.Argument(help="key=value, such as data.root=barn output=runs/ears.")
+    ] = None,
+) -> None:
+    """Train a model, score it and write its report. Run it again to resume after a stop."""
+    with exit_codes():
+        run = lv.train(recipe, settings or [])
+        show_scores(metrics := run.metrics)
+        results.print(f"Report: {run.report}")
+        source = run.sample if metrics["generated"] and run.sample.exists() else "IMAGES_OR_VIDEO"
+        results.print(f"Next: livestock-vision predict {run.path} {source} --output found.csv")
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(help="A labelled folder (default: the run's test images), then any data.classes=..."),
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="A folder for metrics.json and report.html.")] = None,
+) -> None:
+    """Score a finished run on its own test images, or on other labelled data."""
+    with exit_codes():
+        words = list(data or [])
+        folder = words.pop(0) if words and ("=" not in words[0] or Path(words[0]).exists()) else None
+        metrics = lv.evaluate(run, folder, words, output)
+        for note in metrics["notes"]:
+            console.print(note)
+        show_scores(metrics)
+        if output:
+            results.print(f"Report: {output / 'report.html'}")
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("predictions.csv"),
+    pictures: Annotated[Path | None, typer.Option(help="A folder for pictures with the boxes drawn.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the best on val.")] = None,
+) -> None:
+    """Run a model over images and video. Exits with 1 if some inputs failed and the rest were written."""
+    with exit_codes():
+        predictor = lv.load(run)
+        if predictor.card.generated:
+            console.print("This model was trained on generated data; do not rely on it for real animals.")
+        with console.status("Predicting") as status:
+            written = lv.write_predictions(
+                predictor, sources, output, pictures, confidence, lambda frames: status.update(f"{frames} frames")
+            )
+        results.print(f"Found {written.found} in {count(written.frames, 'frame')}; wrote {output}.")
+    for fault in written.faults:
+        console.print(f"Failed: {fault}", style="red")
+    raise typer.Exit(1 if written.faults else 0)

@@ -1,0 +1,142 @@
+"""The base of every task."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor, nn
+
+from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.errors import InputError
+from livestock_vision.media.resize import Canvas
+from livestock_vision.metrics.scorer import Scorer, Scores
+from livestock_vision.models.optimizers import build_optimizer
+from livestock_vision.report.page import Section
+from livestock_vision.settings import DataSettings, Recipe
+from livestock_vision.structures import Array, Classes, Labels
+
+Batch = dict[str, Tensor]
+Sample = dict[str, Array]
+Augmentation = Callable[[Array, Item, np.random.Generator], Sample]
+"""From an item's fitted picture to one training sample: `images`, and whatever the loss needs."""
+
+
+class Task(LightningModule):
+    """Supplies a network, its loss, its decoding and its scores. The library does the rest.
+
+    A task with no optimiser sets `automatic_optimization = False`, returns None from
+    `configure_optimizers`, and overrides `training_step`, `default_epochs` and `export`.
+    """
+
+    kind: ClassVar[str]
+    labels: ClassVar[type[Labels]]
+    scorer: ClassVar[type[Scorer]]
+
+    def __init__(self, recipe: Recipe, classes: Classes, canvas: Canvas) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.classes = classes
+        self.canvas = canvas
+        self.progress = 0.0
+        """How far the run has got, from 0 to 1."""
+        self.val_data: Dataset
+        self.val_scores: Scores = {}
+        self._predictions: dict[int, Labels] = {}
+        self._memory_format = torch.contiguous_format
+
+    @classmethod
+    def read(cls, root: Path, settings: DataSettings) -> Dataset:
+        raise NotImplementedError
+
+    @classmethod
+    def generate_sample(cls, folder: Path) -> None:
+        raise InputError("This task has no generated sample; set data.root to a folder of labelled images.")
+
+    @classmethod
+    def choose_canvas(cls, train: Dataset, settings: DataSettings) -> Canvas:
+        raise NotImplementedError
+
+    @classmethod
+    def report(cls, scorer: Any, dataset: Dataset, canvas: Canvas) -> list[Section]:
+        """Sections for the report, beyond the scores and training curves that every task gets."""
+        return []
+
+    def build_network(self, pretrained: bool) -> nn.Module:
+        """`pretrained` is False when a checkpoint is about to replace the weights."""
+        raise NotImplementedError
+
+    def augmentation(self, train: Dataset) -> Augmentation:
+        """Loader workers receive a pickled copy, so return an object or a module-level function."""
+        raise NotImplementedError
+
+    def outputs(self, images: Tensor, batch: Batch | None = None) -> Any:
+        """The network's raw outputs for B x 3 x H x W images. `batch` is given in training."""
+        return self.network(images)
+
+    def loss(self, outputs: Any, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def decode(self, outputs: Any) -> dict[str, Tensor]:
+        """The named tensors that `labels.from_outputs` reads. This is exported with the network."""
+        raise NotImplementedError
+
+    def default_epochs(self, images: int) -> int:
+        """When the recipe sets no length: 40 epochs, more for a tiny set, down to 10 for a large one."""
+        return max(min(40, max(10, round(40_000 / images))), min(200, math.ceil(3_000 / images)))
+
+    def configure_optimizers(self) -> Any:
+        return build_optimizer(self.network, self.recipe.optimizer)
+
+    def setup_network(self, pretrained: bool) -> None:
+        """Build the network, and round the canvas up to its `stride` if it has one."""
+        self.network = self.build_network(pretrained)
+        stride = getattr(self.network, "stride", 1)
+        width, height = (math.ceil(side / stride) * stride for side in (self.canvas.width, self.canvas.height))
+        self.canvas = replace(self.canvas, width=width, height=height)
+
+    def use_memory_format(self, memory_format: torch.memory_format) -> None:
+        self._memory_format = memory_format
+        self.to(memory_format=memory_format)
+
+    def _channels_first(self, images: Tensor) -> Tensor:
+        return images.permute(0, 3, 1, 2).contiguous(memory_format=self._memory_format)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        """The exported graph: from B x H x W x 3 RGB images, 0 to 1, to decoded predictions."""
+        outputs = self.outputs(self._channels_first(images))
+        with torch.autocast(images.device.type, enabled=False):
+            return self.decode(outputs)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
+        return self.loss(self.outputs(self._channels_first(batch["images"]), batch), batch)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        outputs = {name: value.cpu().numpy() for name, value in self(batch["images"]).items()}
+        for row, index in enumerate(batch["index"].tolist()):
+            size = self.val_data.items[index].image.size
+            own = {name: value[row] for name, value in outputs.items()}
+            self._predictions[index] = self.labels.from_outputs(own, self.canvas.zoom(size), size)
+
+    def on_validation_epoch_end(self) -> None:
+        predictions, self._predictions = self._predictions, {}
+        seen = self.val_data.with_items(self.val_data.items[index] for index in predictions)
+        self.val_scores = self.scorer(seen, list(predictions.values())).scores()
+        self.log_dict({f"val_{name}": value for name, value in self.val_scores.items() if value is not None})
+
+    def export(self, path: Path) -> None:
+        """Write `forward` as an ONNX graph for one image."""
+        self.use_memory_format(torch.contiguous_format)
+        example = torch.zeros(1, self.canvas.height, self.canvas.width, 3)
+        with torch.no_grad(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            names = list(self(example))
+            # The tracing exporter takes about a second, a tenth of the time of the dynamo one.
+            torch.onnx.export(
+                self, (example,), path, input_names=["images"], output_names=names, opset_version=18, dynamo=False
+            )

@@ -1,0 +1,69 @@
+"""Finding animals, or parts of them, as boxes."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from livestock_vision.data.box_augmentation import BoxAugmentation
+from livestock_vision.data.box_canvas import canvas_for_boxes
+from livestock_vision.data.box_labels import read_boxes
+from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.generated_sows import generate_sows
+from livestock_vision.media.resize import Canvas
+from livestock_vision.metrics.detection import DetectionScorer
+from livestock_vision.models.catalogue import build_detector
+from livestock_vision.models.detector import Detector
+from livestock_vision.models.suppression import suppress
+from livestock_vision.report.boxes import errors_section, example_sections, placement_section
+from livestock_vision.report.page import Section
+from livestock_vision.settings import DataSettings
+from livestock_vision.structures import Boxes
+from livestock_vision.tasks.base import Augmentation, Batch, Task
+
+
+class DetectionTask(Task):
+    """A batch holds `images`, `boxes` (B x N x 4, xyxy pixels) and `classes` (B x N, padded with -1)."""
+
+    kind = "detection"
+    labels = Boxes
+    scorer = DetectionScorer
+    network: Detector
+
+    @classmethod
+    def read(cls, root: Path, settings: DataSettings) -> Dataset:
+        return read_boxes(root, settings)
+
+    @classmethod
+    def generate_sample(cls, folder: Path) -> None:
+        generate_sows(folder)
+
+    @classmethod
+    def choose_canvas(cls, train: Dataset, settings: DataSettings) -> Canvas:
+        return canvas_for_boxes(train, settings.image_size)
+
+    @classmethod
+    def report(cls, scorer: DetectionScorer, dataset: Dataset, canvas: Canvas) -> list[Section]:
+        names, labelled = dataset.classes.names, scorer.dataset.class_counts()
+        curves = {name: scorer.curve(index) for index, name in enumerate(names) if labelled[index]}
+        found = [boxes.above(scorer.threshold) for boxes in scorer.predictions]
+        return [
+            errors_section(curves, scorer.confusion(), names),
+            *example_sections(scorer.dataset, found, scorer.mistakes(), canvas.scale),
+            placement_section(dataset),
+        ]
+
+    def build_network(self, pretrained: bool) -> Detector:
+        return build_detector(self.recipe.model, len(self.classes), pretrained)
+
+    def augmentation(self, train: Dataset) -> Augmentation:
+        return BoxAugmentation(self.recipe.augment, self.canvas, train, self.network.stride)
+
+    def outputs(self, images: Tensor, batch: Batch | None = None) -> Any:
+        return self.network(images, batch)
+
+    def loss(self, outputs: Any, batch: Batch) -> Tensor:
+        return self.network.loss(outputs, batch, self.progress)
+
+    def decode(self, outputs: Any) -> dict[str, Tensor]:
+        return suppress(*self.network.candidates(outputs))

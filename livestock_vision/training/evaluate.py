@@ -1,0 +1,77 @@
+"""`evaluate`: score a finished run again, on its own test images or on other data."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from livestock_vision.data.classes import align_classes, choose_classes
+from livestock_vision.data.dataset import Dataset
+from livestock_vision.errors import InputError, count
+from livestock_vision.files import claim_folder, write_json
+from livestock_vision.inference.predictor import load
+from livestock_vision.training.recipes import RECIPE_FILE, Overrides, flatten, load_recipe
+from livestock_vision.training.registry import BUILT_IN, find_task
+from livestock_vision.training.run import Run
+from livestock_vision.training.scoring import score, summarise, write_report
+
+_READING_KEYS = ("data.root", "data.classes", "data.format", "data.unlabelled", "task")
+
+
+def evaluate(
+    run: str | Path, data: str | Path | None = None, overrides: Overrides = (), output: str | Path | None = None
+) -> dict[str, Any]:
+    """Scores in the shape of metrics.json, under `test`. The run folder is not changed.
+
+    With no `data`, the run's own test images are scored. With `data`, its supplied test split is, or
+    else all of it, less any image that the run trained or validated on. `output` is a folder for
+    metrics.json and report.html.
+    """
+    predictor, folder = load(run), Run(Path(run).expanduser().resolve())
+    if not (folder.path / RECIPE_FILE).is_file():
+        raise InputError(f"{run} has no {RECIPE_FILE}; evaluate needs the whole run folder.")
+    card, stored = predictor.card, folder.recipe
+    defaults = {"task": card.task, "data.format": "auto" if data else stored.data.format}
+    recipe = load_recipe(folder.path / RECIPE_FILE, defaults, overrides)
+    before = flatten(stored)
+    for key, value in flatten(recipe).items():
+        if key not in _READING_KEYS and value != before.get(key):
+            raise InputError(f"evaluate cannot change {key}. It takes: {', '.join(_READING_KEYS)}.")
+    # A module named by a file in the run folder is never imported; one named by the caller is.
+    if recipe.task == card.task and card.task not in BUILT_IN:
+        raise InputError(f"{run} was trained by a task of its own; name it here as task=my_module:MyTask.")
+    task = find_task(recipe.task)
+
+    root = Path(data).expanduser() if data else recipe.data.root or folder.sample
+    if output and Path(output).expanduser().resolve().is_relative_to(root.resolve()):
+        raise InputError(f"The output {output} lies inside the dataset, which is never written to.")
+    dataset = task.read(root, recipe.data)
+    dataset = align_classes(choose_classes(dataset, recipe.data.classes, strict=False), card.classes)
+    dataset = _held_out(dataset, folder.images, own=not data and recipe.data.root == stored.data.root)
+    dataset.check_renders(card.canvas.scale)
+    scorers = {"test": score(task, predictor, dataset, card.threshold)}
+    metrics = summarise(scorers, card, dataset)
+    if output:
+        claim_folder(target := Path(output).expanduser(), "evaluation")
+        write_report(target / "report.html", f"{folder.path.name} on {dataset.root.name}", task, card, dataset, scorers)
+        write_json(target / "metrics.json", metrics)
+    return metrics
+
+
+def _held_out(dataset: Dataset, used: dict[str, set[str]], own: bool) -> Dataset:
+    items, notes = dataset.items, []
+    supplied = [item for item in items if item.split == "test"]
+    if own:
+        items = [item for item in supplied or items if item.image.digest.hex() in used["test"]]
+        if gone := len(used["test"] - {item.image.digest.hex() for item in items}):
+            notes.append(f"The dataset has lost or changed {count(gone, 'test image')} since training.")
+    else:
+        if supplied:
+            notes.append("Scored the supplied test split. To score another, give its folder.")
+        seen = used["train"] | used["val"]
+        items = [item for item in supplied or items if item.image.digest.hex() not in seen]
+        if left_out := len(supplied or dataset.items) - len(items):
+            notes.append(f"Left out {count(left_out, 'image')} that the run trained or validated on.")
+    if not items:
+        cause = "none of the run's test images" if own else "no image that the run has not trained or validated on"
+        raise InputError(f"{dataset.root} holds {cause}.")
+    return dataset.with_items((replace(item, split="test") for item in items), *notes)

@@ -1,0 +1,22 @@
+"""Writing a run's model folder."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from livestock_vision.inference.card import GRAPH_FILE, ModelCard
+from livestock_vision.inference.predictor import Predictor
+from livestock_vision.models.weights import WEIGHTS_FILE
+from livestock_vision.tasks.base import Task
+
+
+def save_model(task: Task, card: ModelCard, folder: Path) -> Predictor:
+    """Write the weights, the graph and the card, and load them again as prediction will."""
+    folder.mkdir(exist_ok=True)
+    weights = task.network.state_dict()
+    packed = {name: value.clone(memory_format=torch.contiguous_format) for name, value in weights.items()}
+    (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(packed))
+    task.export(folder / GRAPH_FILE)
+    card.save(folder)
+    return Predictor(folder)

@@ -1,0 +1,94 @@
+"""The weights worth keeping: a running average, the best on val, and a checkpoint after every epoch."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from livestock_vision.files import replacing
+from livestock_vision.tasks.base import Task
+from livestock_vision.training.schedule import Schedule
+
+# The average reaches back over about 1/_AVERAGE_REACH of the steps so far, so it suits runs of any length.
+_AVERAGE_REACH = 12
+_AVERAGE_EVERY = 4
+
+
+def _copy(module: LightningModule, device: str | None = None) -> dict[str, Tensor]:
+    return {name: value.to(device or value.device, copy=True) for name, value in module.state_dict().items()}
+
+
+class Keeper(Callback):
+    """Validation sees the averaged weights; training carries on from its own."""
+
+    def __init__(self, schedule: Schedule, checkpoint: Path, average: bool) -> None:
+        self.schedule = schedule
+        self.checkpoint = checkpoint
+        self.history: list[dict[str, Any]] = []
+        """A row for each validation: epoch, step, seconds, the mean training loss, and `scores`."""
+        self.best_row = -1
+        self.best: dict[str, Tensor] = {}
+        self._averaging = average
+        self._average: dict[str, Tensor] = {}
+        self._own: dict[str, Tensor] = {}
+        self._losses: list[Tensor] = []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history, "best_row": self.best_row, "best": self.best, "average": self._average}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history, self.best_row = state_dict["history"], state_dict["best_row"]
+        self.best, self._average = state_dict["best"], state_dict["average"]
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._average = {name: value.to(pl_module.device) for name, value in self._average.items()}
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any) -> None:
+        if outputs and "loss" in outputs:
+            self._losses.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
+        step = trainer.global_step
+        if not self._averaging or not step or (step % _AVERAGE_EVERY and not trainer.should_stop):
+            return
+        self._average = self._average or _copy(pl_module)
+        weight = min(1.0, max(_AVERAGE_EVERY * _AVERAGE_REACH / step, 1e-3))
+        for name, value in pl_module.state_dict().items():
+            if value.is_floating_point():
+                self._average[name].lerp_(value, weight)
+            else:
+                self._average[name].copy_(value)
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._average:
+            self._own = _copy(pl_module)
+            pl_module.load_state_dict(self._average)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, Task)
+        if not trainer.sanity_checking:
+            self._record(trainer, pl_module)
+        if self._own:
+            pl_module.load_state_dict(self._own)
+            self._own = {}
+
+    def _record(self, trainer: Trainer, task: Task) -> None:
+        loss = torch.stack(self._losses).mean().item() if self._losses else math.nan
+        row = {
+            "epoch": self.schedule.epochs_done + (trainer.state.fn == "fit"),
+            "step": trainer.global_step,
+            "seconds": round(self.schedule.elapsed, 1),
+            "loss": loss if math.isfinite(loss) else None,
+            "scores": task.val_scores,
+        }
+        self._losses = []
+        self.history.append(row)
+        scores = [row["scores"][task.scorer.headline] or 0 for row in self.history]
+        sound = all(value.isfinite().all() for value in task.state_dict().values())
+        if sound and scores[-1] >= scores[self.best_row]:
+            self.best_row, self.best = len(self.history) - 1, _copy(task, "cpu")
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        with replacing(self.checkpoint) as scratch:
+            trainer.save_checkpoint(scratch, weights_only=False)

@@ -1,0 +1,139 @@
+"""The run folder: claiming one, what is in it, and telling whether it may resume."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from livestock_vision.data.dataset import Dataset
+from livestock_vision.errors import FileError, InputError
+from livestock_vision.files import check_format, claim_folder, read_json, replacing, write_json, write_text
+from livestock_vision.formats.annotations import SPLITS
+from livestock_vision.formats.tables import table_writer
+from livestock_vision.settings import Recipe
+from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
+
+FORMAT_VERSION = 1
+# These change how fast a run goes, or what it prints, but not what it learns.
+_FREE_ON_RESUME = {"output", "data.root", "data.workers", "data.cache_mb", "trainer.enable_progress_bar"}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. It is finished once it has metrics.json, which is written last."""
+
+    path: Path
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.metrics_file)
+
+    @property
+    def recipe(self) -> Recipe:
+        return load_recipe(self.path / RECIPE_FILE)
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.json"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.ckpt"
+
+    @property
+    def sample(self) -> Path:
+        return self.path / "generated-sample"
+
+    @property
+    def finished(self) -> bool:
+        return self.metrics_file.exists()
+
+    @property
+    def images(self) -> dict[str, set[str]]:
+        """The digests of each split's image files."""
+        return {split: set(digests) for split, digests in self._record()["images"].items()}
+
+    def _record(self) -> dict[str, Any]:
+        path = self.path / "run.json"
+        return check_format(path, read_json(path, limit_mb=256), FORMAT_VERSION)
+
+    def changes(self, recipe: Recipe) -> list[str]:
+        """The keys that keep `recipe` from resuming this run."""
+        old, new = flatten(self.recipe), flatten(recipe)
+        return sorted(key for key in (old.keys() | new.keys()) - _FREE_ON_RESUME if old.get(key) != new.get(key))
+
+    def begin(self, recipe: Recipe, dataset: Dataset) -> None:
+        """Record the recipe and the splits, or check that a run being resumed still has the same."""
+        fingerprint = _fingerprint(dataset)
+        if self.checkpoint.exists() and self._record()["data"] != fingerprint:
+            raise FileError(self.path, "cannot resume, since its images or labels have changed; set another output")
+        write_text(self.path / RECIPE_FILE, recipe_text(recipe))
+        with replacing(self.path / "splits.csv") as scratch, table_writer(scratch, ("file", "split", "group")) as write:
+            write((item.file, item.split, item.group) for item in dataset.items)
+        images = {s: [i.image.digest.hex() for i in dataset.subset(s).items] for s in SPLITS}
+        write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "data": fingerprint, "images": images})
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    digest = hashlib.sha256()
+    for item in dataset.items:
+        digest.update(repr((item.image.digest, item.split, list(item.labels.rows(dataset.classes)))).encode())
+    return digest.hexdigest()
+
+
+def choose_run(recipe: Recipe, name: str) -> Run:
+    """`output`; or else runs/NAME, numbered on past other runs, unless one is this recipe's and unfinished."""
+    if recipe.output:
+        run = Run(recipe.output)
+    else:
+        runs = (Run(Path("runs", f"{name}-{n}" if n > 1 else name).resolve()) for n in itertools.count(1))
+        run = next(run for run in runs if _is_free(run, recipe))
+    if recipe.data.root and run.path.is_relative_to(recipe.data.root):
+        raise InputError(f"The output {run.path} lies inside the dataset, which is never written to. Set output=...")
+    _check_resumable(run, recipe)
+    return run
+
+
+def _is_free(run: Run, recipe: Recipe) -> bool:
+    if not run.path.exists():
+        return True
+    if run.finished or not (run.path / RECIPE_FILE).is_file():
+        return False
+    return not run.changes(recipe) and run.recipe.data.root == recipe.data.root
+
+
+def _check_resumable(run: Run, recipe: Recipe) -> None:
+    if run.finished:
+        raise FileError(run.path, "holds a finished run, which is never overwritten; set another output")
+    if run.checkpoint.exists() and (changes := run.changes(recipe)):
+        raise FileError(
+            run.path,
+            f"holds an unfinished run with another {', '.join(changes)}; "
+            f"set another output, or resume it as it was with: livestock-vision fit {run.path}",
+        )
+
+
+@contextmanager
+def claimed(run: Run, recipe: Recipe) -> Iterator[None]:
+    """Hold the folder against other processes."""
+    claim_folder(run.path, "run")
+    try:
+        lock = FileLock(run.path / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise FileError(run.path, "is being trained by another process; set another output") from None
+    with lock:
+        _check_resumable(run, recipe)
+        yield

@@ -1,0 +1,76 @@
+"""How far a run has got, in epochs, steps or time, and the learning rate that follows from it."""
+
+import math
+import time
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from livestock_vision.settings import Recipe
+from livestock_vision.tasks.base import Task
+
+WARM_UP_STEPS = 20
+_DECAY_SHARE = 0.7
+# Where epochs or steps are set too, time takes the lead only once it is this far ahead of them,
+# so that a generous max_time leaves the run repeatable.
+_TIME_SLACK = 0.1
+
+
+class Schedule(Callback):
+    """Warms the rate up, holds it, anneals it to the end of the run, and ends the run there."""
+
+    def __init__(self, recipe: Recipe, default_epochs: int) -> None:
+        length = recipe.trainer
+        self.seconds = length.max_time.total_seconds() if length.max_time else None
+        self.steps = length.max_steps
+        self.epochs = length.max_epochs or (None if self.seconds or self.steps else default_epochs)
+        self.progress = self.elapsed = 0.0
+        self.epochs_done = 0
+        self._recipe = recipe
+        self._started = 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"progress": self.progress, "elapsed": self.elapsed, "epochs_done": self.epochs_done}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update({name: state_dict[name] for name in self.state_dict()})
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._started = time.monotonic() - self.elapsed
+        trainer.should_stop = self.progress >= 1
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # A resumed run then draws the same random numbers as one that never stopped.
+        torch.manual_seed(self._recipe.seed + (self.epochs_done << 32) + self.epochs_done)
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        assert isinstance(pl_module, Task)
+        pl_module.progress = self.progress
+        if trainer.lr_scheduler_configs:
+            return
+        final = self._recipe.optimizer.final_lr
+        warmed = max((trainer.global_step + 1) / WARM_UP_STEPS, self.progress * 10)
+        factor = min(warmed, 1, final + (1 - final) * (1 - self.progress) / _DECAY_SHARE)
+        for optimizer in trainer.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        epochs = self.epochs_done + (batch_idx + 1) / trainer.num_training_batches
+        self.progress = max(epochs / (self.epochs or math.inf), trainer.global_step / (self.steps or math.inf))
+        self._follow_clock(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.epochs_done += 1
+        self._follow_clock(trainer)
+
+    def _follow_clock(self, trainer: Trainer) -> None:
+        self.elapsed = time.monotonic() - self._started
+        if self.seconds:
+            slack = _TIME_SLACK if self.epochs or self.steps else 0
+            self.progress = max(self.progress, (self.elapsed / self.seconds - slack) / (1 - slack))
+        self.progress = min(self.progress, 1)
+        trainer.should_stop |= self.progress >= 1
