@@ -4,6 +4,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -71,9 +72,8 @@ def _decode(path: Path, rough: bool) -> tuple[Array, tuple[int, int], int]:
     # Damaged files make decoders raise errors of every kind.
     with parsing(path, "an image", Exception):
         with path.open("rb") as file:
-            is_tiff = file.read(4) in _TIFF_MAGIC
-        decoded = (_decode_tiff(path) if is_tiff else None) or _decode_picture(path, rough)
-        pixels, size, orientation = decoded
+            decoded = _decode_tiff(path) if file.read(4) in _TIFF_MAGIC else None
+            pixels, size, orientation = decoded or _decode_picture(path, file, rough)
         if pixels.ndim == 3:
             pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
         if pixels.dtype.kind == "f" and not np.isfinite(pixels).any():
@@ -98,9 +98,10 @@ def _decode_tiff(path: Path) -> tuple[Array, tuple[int, int], int] | None:
         return pixels, size, int(page.tags.valueof("Orientation", 1))
 
 
-def _decode_picture(path: Path, rough: bool) -> tuple[Array, tuple[int, int], int]:
+def _decode_picture(path: Path, file: BinaryIO, rough: bool) -> tuple[Array, tuple[int, int], int]:
+    # Given a path, Pillow maps a plain TIFF into memory and scrambles it if it is turned.
     try:
-        image = Image.open(path, formats=_FORMATS)
+        image = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         raise FileError(path, "not a JPEG, PNG, TIFF, BMP or WebP image") from None
     except Image.DecompressionBombError:

@@ -12,6 +12,9 @@ from livestock_vision.metrics.scorer import Scorer, Scores
 from livestock_vision.structures import MAX_DETECTIONS, Array, Boxes
 
 _FALLBACK_THRESHOLD = 0.25
+# COCO's own steps. torchmetrics' defaults are rounded to float32, which shifts mAP in the fourth digit.
+_OVERLAPS = np.linspace(0.5, 0.95, 10)
+_RECALLS = np.linspace(0, 1, 101)
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -122,11 +125,15 @@ class DetectionScorer(Scorer):
     @cached_property
     def _precision_table(self) -> Array:
         """COCO's precision, averaged over recall: overlap thresholds x classes, NaN for an absent class."""
-        table = np.full((10, len(self.dataset.classes)), np.nan)
+        table = np.full((len(_OVERLAPS), len(self.dataset.classes)), np.nan)
         table[:, self._labelled > 0] = 0
         if self._labelled.any() and any(map(len, self.predictions)):
             metric = MeanAveragePrecision(
-                max_detection_thresholds=[1, 10, MAX_DETECTIONS], extended_summary=True, backend="faster_coco_eval"
+                iou_thresholds=_OVERLAPS.tolist(),
+                rec_thresholds=_RECALLS.tolist(),
+                max_detection_thresholds=[1, 10, MAX_DETECTIONS],
+                extended_summary=True,
+                backend="faster_coco_eval",
             )
             metric.warn_on_many_detections = False
             metric.update(list(map(_tensors, self.predictions)), list(map(_tensors, self.truths)))

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import livestock_vision as lv
+from tests.builders import TINY, blob_dataset
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real public data, which lies beside the checkout and is not part of it."""
+    path = Path(os.environ.get("LIVESTOCK_VISION_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not path.is_dir():
+        pytest.skip("the real datasets are not here")
+    return path
+
+
+@pytest.fixture(scope="session")
+def blobs(tmp_path_factory):
+    return blob_dataset(tmp_path_factory.mktemp("blobs"))
+
+
+@pytest.fixture(scope="session")
+def run(blobs, tmp_path_factory):
+    """A small detector that has learnt the blobs. Tests must not change its folder."""
+    output = tmp_path_factory.mktemp("runs") / "blobs"
+    return lv.train("pig_ear", {**TINY, "data.root": blobs, "output": output, "trainer.max_epochs": 30})

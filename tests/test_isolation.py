@@ -1,0 +1,80 @@
+"""What the library imports, connects to and changes, each seen in a process of its own."""
+
+import os
+import zipfile
+
+from livestock_vision.models.weights import fetch
+from livestock_vision.settings import ModelSettings
+from tests.builders import REPOSITORY, TINY, as_words, python
+
+# Every attempt to reach the network is printed and refused.
+NO_NETWORK = """
+import sys
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
+        print("NETWORK", event, arguments)
+        raise OSError("no network")
+sys.addaudithook(refuse)
+"""
+COMMAND = """
+import sys
+from livestock_vision.cli.app import app
+try:
+    app(sys.argv[1:])
+finally:
+    print("IMPORTED", *(name for name in ("torch", "lightning", "ultralytics") if name in sys.modules), ".")
+"""
+# ultralytics mutes its analytics under pytest.
+USER = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "YOLO", "HF_HUB_OFF"))}
+
+
+def test_help_and_prediction_import_no_torch(run, blobs, tmp_path):
+    predict = ["predict", run.path, blobs / "0.png", "--output", tmp_path / "o.csv", "--pictures", tmp_path / "p"]
+    for words in (["--help"], ["fit", "--help"], predict):
+        result = python("-c", NO_NETWORK + COMMAND, *words, env=USER)
+        assert result.returncode == 0 and "IMPORTED ." in result.stdout and "NETWORK" not in result.stdout
+
+
+def test_with_weights_in_the_cache_training_connects_to_nothing(blobs, tmp_path):
+    fetch(f"timm/{ModelSettings().name}", "model.safetensors")
+    cases = {"model.pretrained=true": "IMPORTED torch lightning .", "model.name=yolo11n": "lightning ultralytics ."}
+    for number, (setting, imported) in enumerate(cases.items()):
+        words = [*as_words(TINY), setting, f"data.root={blobs}", f"output={tmp_path / str(number)}"]
+        result = python("-c", NO_NETWORK + COMMAND, "fit", "pig_ear", *words, env=USER)
+        assert result.returncode == 0, result.stderr
+        assert "NETWORK" not in result.stdout and imported in result.stdout
+        assert "Warning" not in result.stderr
+
+
+def test_with_no_network_and_no_cache_the_message_says_what_to_fetch(blobs, tmp_path):
+    words = ["fit", "pig_ear", f"data.root={blobs}", f"output={tmp_path / 'run'}"]
+    result = python("-c", NO_NETWORK + COMMAND, *words, env=USER | {"HF_HUB_CACHE": str(tmp_path / "empty")})
+    assert result.returncode == 2 and "Traceback" not in result.stderr
+    assert f"{ModelSettings().name}/resolve/main/model.safetensors" in result.stderr
+    assert result.stdout.count("NETWORK") == 1
+
+
+def test_importing_ultralytics_leaves_the_process_as_it_was():
+    script = """
+import os, cv2, numpy, torch, torchvision, PIL.Image, livestock_vision
+def state():
+    return (torch.save, PIL.Image.open, cv2.imread, cv2.getNumThreads(), torch.get_num_threads(),
+            dict(os.environ), numpy.get_printoptions(), str(torch.arange(99)))
+before = state()
+import livestock_vision.models.ultralytics_parts
+print(state() == before)
+"""
+    assert python("-c", script, env=USER).stdout == "True\n"
+
+
+def test_the_wheel_carries_its_recipes_and_trains_from_any_folder(blobs, tmp_path):
+    assert python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=REPOSITORY).returncode == 0
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {"livestock_vision/py.typed", "livestock_vision/_recipes/pig_ear.yaml"} <= set(wheel.namelist())
+        wheel.extractall(tmp_path / "site")
+    words = ["pig_ear", *as_words(TINY), f"data.root={blobs}", "output=run"]
+    result = python(
+        "-m", "livestock_vision.fit", *words, cwd=tmp_path, env=USER | {"PYTHONPATH": str(tmp_path / "site")}
+    )
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "run/report.html").is_file()

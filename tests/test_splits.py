@@ -1,0 +1,123 @@
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from livestock_vision import Boxes, InputError
+from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.splits import split_dataset
+from livestock_vision.media.images import ImageInfo
+from livestock_vision.settings import DataSettings
+from livestock_vision.structures import Classes
+from tests.builders import picture, read, save, write
+
+
+def table(rows):
+    """From triples of metadata, supplied split and class."""
+    items = [
+        Item(
+            f"{n}.jpg", ImageInfo((9, 9), 1, b"%d" % n, bytes(256), None), Boxes.of([0, 0, 5, 5], kind), metadata, split
+        )
+        for n, (metadata, split, kind) in enumerate(rows)
+    ]
+    return Dataset(Path("barn"), items, Classes(("pig", "dog"), (0, 1)))
+
+
+def split(dataset, **settings):
+    return split_dataset(dataset, DataSettings(**settings))
+
+
+def sides(dataset, key):
+    found = {}
+    for item in dataset.items:
+        found.setdefault(key(item), set()).add(item.split)
+    return {len(splits) for splits in found.values()}
+
+
+@given(st.lists(st.integers(1, 30), min_size=3, max_size=25), st.integers(0, 99))
+def test_no_group_is_parted_and_no_split_is_empty(sizes, seed):
+    dataset = table([({"animal": f"a{a}"}, None, 0) for a, size in enumerate(sizes) for _ in range(size)])
+    result = split(dataset, split_seed=seed)
+    assert len(result) == len(dataset)
+    assert {item.split for item in result.items} == {"train", "val", "test"}
+    assert sides(result, lambda item: item.metadata["animal"]) == {1}
+    assert [item.split for item in split(dataset, split_seed=seed).items] == [item.split for item in result.items]
+
+
+@given(st.integers(3, 300))
+def test_any_ungrouped_set_of_three_or_more_splits(size):
+    counts = Counter(item.split for item in split(table([({}, None, 0)] * size)).items)
+    assert len(counts) == 3 and counts.total() == size
+    assert size < 40 or 0.6 < counts["train"] / size < 0.8
+
+
+@pytest.mark.parametrize("with_metadata", [True, False])
+def test_four_animals_with_five_near_copies_each(tmp_path, with_metadata):
+    rng = np.random.default_rng(0)
+    rows = ["file,animal"]
+    for animal in range(4):
+        look = rng.integers(0, 250, (8, 8), np.uint8).repeat(8, 0).repeat(8, 1)
+        for copy in range(5):
+            name = f"{copy}-{animal}" if with_metadata else f"{animal}-{copy}"
+            save(tmp_path / f"{name}.png", look + rng.integers(0, 3, look.shape, np.uint8))
+            write(tmp_path / f"{name}.txt", "0 .5 .5 .5 .5")
+            rows.append(f"{name}.png,sow {animal}")
+    if with_metadata:
+        write(tmp_path / "metadata.csv", "\n".join(rows))
+    assert sides(split(read(tmp_path)), lambda item: item.file[2 if with_metadata else 0]) == {1}
+
+
+def test_identical_files_stay_together(tmp_path):
+    for number in range(12):
+        shutil.copy(picture(tmp_path / f"a{number}.jpg"), tmp_path / f"z{number}.jpg")
+        write(tmp_path / f"a{number}.txt", "0 .5 .5 .5 .5"), write(tmp_path / f"z{number}.txt", "0 .5 .5 .5 .5")
+    assert sides(split(read(tmp_path), group_by="file"), lambda item: item.file[1:]) == {1}
+
+
+@pytest.mark.parametrize(
+    ("supplied", "mode", "expected"),
+    [
+        (("train", "val", "test"), "auto", {"train": 40, "val": 40, "test": 40}),
+        (("train", "test"), "auto", {"train": 34, "val": 6, "test": 40}),
+        (("train", "test"), "supplied", {"train": 34, "val": 6, "test": 40}),
+        (("train", "val"), "auto", {"train": 34, "val": 40, "test": 6}),
+        (("train", "val"), "supplied", {"train": 40, "val": 40}),
+        ((None, "test"), "auto", {"train": 34, "val": 6, "test": 40}),
+        (("train", "val", "test", None), "auto", {"train": 40, "val": 40, "test": 40}),
+        (("train", "test"), "fresh", {"train": 56, "val": 12, "test": 12}),
+    ],
+)
+def test_supplied_splits_are_kept_and_missing_ones_come_out_of_train(supplied, mode, expected):
+    dataset = table([({}, name, 0) for name in supplied for _ in range(40)])
+    result = split(dataset, split=mode, group_by="file")
+    assert Counter(item.split for item in result.items) == expected
+    held_out = {(item.file, item.split) for item in dataset.items if item.split in ("val", "test")}
+    assert mode == "fresh" or held_out <= {(item.file, item.split) for item in result.items}
+
+
+def test_a_supplied_split_that_parts_an_animal_is_said():
+    result = split(table([({"animal": str(n % 4)}, name, 0) for name in ("train", "val", "test") for n in range(4)]))
+    assert any("4 groups by animal on more than one side" in note for note in result.notes)
+
+
+@given(st.integers(0, 99))
+def test_a_rare_class_is_kept_for_training(seed):
+    result = split(table([({"pen": str(n)}, None, int(n == 0)) for n in range(6)]), split_seed=seed)
+    assert result.items[0].split == "train"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({}, "2 groups by animal, too few"),
+        ({"group_by": "animl"}, "Did you mean animal"),
+        ({"split": "supplied"}, "no train"),
+    ],
+)
+def test_impossible_splits_are_explained(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        split(table([({"animal": str(n % 2)}, None, 0) for n in range(10)]), **settings)
