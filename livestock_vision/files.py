@@ -57,6 +57,7 @@ def check_size(path: Path, limit_mb: int) -> None:
 @contextmanager
 def parsing(path: Path | str, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a parser's complaint into an error that names the file."""
+    expected: tuple[type[Exception], ...] = (OSError, ValueError, *errors)
     try:
         yield
     except FileError:
@@ -65,7 +66,7 @@ def parsing(path: Path | str, kind: str, *errors: type[Exception]) -> Iterator[N
         raise FileError(path, "not UTF-8 text; save it again as UTF-8") from None
     except RecursionError:
         raise FileError(path, "nested too deeply") from None
-    except (OSError, ValueError, *errors) as error:
+    except expected as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise FileError(path, f"cannot be read as {kind} ({detail})") from error
 

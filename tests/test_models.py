@@ -57,7 +57,7 @@ def test_every_family_takes_a_step_and_exports_what_it_computes(tmp_path, name):
     assert all(weight.grad.isfinite().all() for weight in task.parameters() if weight.grad is not None)
 
     # Scores start near zero, under the floor for a detection; this lifts some of them over it.
-    task.eval().decode = lambda outputs: suppress(*(lambda b, s: (b, s / s.max()))(*task.network.candidates(outputs)))
+    task.eval().decode = lambda outputs: suppress(*(lambda b, s: (b, s / s.max(), 0.01))(*task.network.candidates(outputs)))
     card = ModelCard(task=task.kind, predicts="boxes", classes=task.classes, canvas=task.canvas)
     pixels = (example["images"][0] * 255).byte()
     found = save_model(task, card, tmp_path).predict_frame(lv.Frame(pixels.numpy(), Path())).boxes
@@ -152,7 +152,7 @@ def test_suppression_keeps_what_torchvision_keeps(seed):
     scores = torch.rand(60, 3, generator=generator) * 0.9 + 0.1
     best, classes = scores.max(dim=1)
     kept = batched_nms(boxes, best, classes, 0.6)
-    found = {name: value[0] for name, value in suppress(boxes[None], scores[None]).items()}
+    found = {name: value[0] for name, value in suppress(boxes[None], scores[None], 0.01).items()}
     assert torch.equal(found["scores"][found["scores"] > 0], best[kept])
     assert torch.equal(found["classes"][: len(kept)], classes[kept])
     assert box_iou(found["boxes"][: len(kept)], boxes[kept]).diagonal().min() > 0.6

@@ -103,7 +103,7 @@ def _checked(
         return Boxes.of()
     fractions = _as_fractions(annotation, image, repairs, faults)
     overhang = np.maximum(-fractions, fractions - 1).max(axis=1)
-    inside_out = (fractions[:, 2:] < fractions[:, :2]).any(axis=1)
+    inside_out = (fractions[:, 2:] - fractions[:, :2]).min(axis=1) < 0
     for row in np.flatnonzero(~(overhang <= MAX_OVERHANG) | inside_out):
         rule = "; YOLO coordinates run from 0 to 1" if annotation.fractions else ""
         cause = "has a negative size" if inside_out[row] else "lies well outside the image"

@@ -17,14 +17,17 @@ def dense_loss(
 ) -> Tensor:
     """Quality focal loss on the scores, which so learn to tell how good a box is, and DIoU on the boxes."""
     targets = torch.zeros_like(logits)
-    box_loss = boxes.sum() * 0
+    wanted = boxes.detach().clone()
     # One image at a time, so that memory follows its own boxes and not the fullest image's.
     for image, present in enumerate(true_classes >= 0):
         truth, classes = true_boxes[image][present], true_classes[image][present]
         if len(truth):
             chosen, owner, quality = _assign(boxes[image], logits[image], cells, stride, truth, classes)
             targets[image, chosen, classes[owner]] = quality
-            box_loss = box_loss + (distance_box_iou_loss(boxes[image, chosen], truth[owner]) * quality).sum()
+            wanted[image, chosen] = truth[owner]
+    weights = targets.amax(dim=2)
+    learning = weights > 0
+    box_loss = (distance_box_iou_loss(boxes[learning], wanted[learning]) * weights[learning]).sum()
     entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     score_loss = (entropy * (logits.sigmoid() - targets).square()).sum()
     return (score_loss + _BOX_WEIGHT * box_loss) / targets.sum().clamp(min=1)

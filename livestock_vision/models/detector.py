@@ -13,6 +13,8 @@ class Detector(nn.Module):
 
     stride: int = 32
     """The input's sides must be multiples of this."""
+    min_score: float = 0.001
+    """Candidates that score less are never reported."""
 
     def forward(self, images: Tensor, batch: Batch | None = None) -> Any:
         """Raw outputs for RGB images from 0 to 1, B x 3 x H x W. `batch` is given in training."""

@@ -7,7 +7,6 @@ from torchvision.ops import nms
 
 from livestock_vision.structures import MAX_DETECTIONS
 
-MIN_SCORE = 0.01
 _MAX_CANDIDATES = 4000
 _SAME_OBJECT = 0.6
 _CLASS_GAP = 8192
@@ -22,18 +21,18 @@ def pairwise_iou(a: Tensor, b: Tensor) -> Tensor:
     return shared / ((ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared).clamp(min=1e-6)
 
 
-def suppress(boxes: Tensor, scores: Tensor) -> dict[str, Tensor]:
+def suppress(boxes: Tensor, scores: Tensor, min_score: float) -> dict[str, Tensor]:
     """`MAX_DETECTIONS` boxes, scores and classes per image, best first, padded with scores of 0."""
-    found = [_suppress_one(boxes[i].float(), scores[i].float()) for i in range(int(boxes.shape[0]))]
+    found = [_suppress_one(boxes[i].float(), scores[i].float(), min_score) for i in range(int(boxes.shape[0]))]
     parts = zip(("boxes", "scores", "classes"), zip(*found, strict=True), strict=True)
     return {name: torch.stack(part) for name, part in parts}
 
 
-def _suppress_one(boxes: Tensor, class_scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _suppress_one(boxes: Tensor, class_scores: Tensor, min_score: float) -> tuple[Tensor, Tensor, Tensor]:
     scores, classes = class_scores.max(dim=1)
     scores, order = scores.topk(min(_MAX_CANDIDATES, int(scores.shape[0])))
     # The best candidate always goes on, since runtimes disagree about empty tensors.
-    likely = (scores >= MIN_SCORE) | (torch.arange(int(scores.shape[0]), device=scores.device) == 0)
+    likely = (scores >= min_score) | (torch.arange(int(scores.shape[0]), device=scores.device) == 0)
     scores, order = scores[likely], order[likely]
     boxes, classes = boxes[order], classes[order]
     apart = boxes + classes.unsqueeze(1) * _CLASS_GAP
@@ -41,7 +40,7 @@ def _suppress_one(boxes: Tensor, class_scores: Tensor) -> tuple[Tensor, Tensor, 
     # Each kept box becomes the weighted mean of those it stands for, which is steadier than any one of them.
     votes = (pairwise_iou(apart[kept], apart) > _SAME_OBJECT) * scores * scores
     voted = votes @ boxes / votes.sum(dim=1, keepdim=True).clamp(min=1e-12)
-    scores = scores[kept] * (scores[kept] >= MIN_SCORE)
+    scores = scores[kept] * (scores[kept] >= min_score)
     rows = torch.cat([voted, scores.unsqueeze(1), classes[kept].unsqueeze(1).float()], dim=1)
     rows = functional.pad(rows, (0, 0, 0, MAX_DETECTIONS))[:MAX_DETECTIONS]
     return rows[:, :4], rows[:, 4], rows[:, 5].long()

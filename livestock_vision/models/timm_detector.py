@@ -34,6 +34,9 @@ class TimmDetector(Detector):
     """The backbone stops at stride 16. Its last stage holds most of its weights and, on a few hundred
     images, takes half the time for no gain; a pooled copy of the stride-16 map gives the wider view."""
 
+    # A focal loss leaves the background at a few per cent.
+    min_score = 0.05
+
     def __init__(self, backbone: str, classes: int, hold_stem: bool) -> None:
         super().__init__()
         self.backbone = Backbone(backbone, (8, 16), hold_stem)

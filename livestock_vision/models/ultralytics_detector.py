@@ -25,7 +25,7 @@ _LOSS_STEPS = 100
 @cache
 def _configs() -> dict[str, dict[str, Any]]:
     """Every detection network that the installed ultralytics describes, by name."""
-    found = {}
+    found: dict[str, dict[str, Any]] = {}
     for path in CONFIGS.glob("*/*.yaml"):
         if not _OTHER_TASKS.search(path.stem):
             config = yaml.safe_load(path.read_text(encoding="utf-8"))

@@ -18,7 +18,7 @@ _UNIT = (0, 1.02)
 
 
 def errors_section(curves: Mapping[str, tuple[Array, Array]], confusion: Array, names: Sequence[str]) -> Section:
-    used = np.flatnonzero((confusion.any(axis=0) | confusion.any(axis=1))[:-1]).tolist()
+    used = np.flatnonzero((confusion.sum(axis=0) + confusion.sum(axis=1))[:-1]).tolist()
     rows = [[f"labelled {names[i]}", *confusion[i, [*used, -1]].tolist()] for i in used]
     rows.append(["not labelled", *confusion[-1, used].tolist(), ""])
     caption = "Precision against recall, as the confidence threshold falls."

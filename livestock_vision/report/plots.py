@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from livestock_vision.report.overlay import PALETTE
@@ -19,7 +20,7 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "livestock_vision",
     "text.parse_math": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,

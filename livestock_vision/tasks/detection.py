@@ -66,4 +66,4 @@ class DetectionTask(Task):
         return self.network.loss(outputs, batch, self.progress)
 
     def decode(self, outputs: Any) -> dict[str, Tensor]:
-        return suppress(*self.network.candidates(outputs))
+        return suppress(*self.network.candidates(outputs), self.network.min_score)

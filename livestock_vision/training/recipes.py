@@ -57,7 +57,7 @@ def recipe_text(recipe: Recipe) -> str:
 
 def flatten(recipe: Recipe) -> dict[str, Any]:
     """Every setting under its dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in recipe.model_dump(mode="json").items():
         flat |= {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
     return flat

@@ -1,6 +1,7 @@
 """How far a run has got, in epochs, steps or time, and the learning rate that follows from it."""
 
 import math
+import sys
 import time
 from typing import Any
 
@@ -15,6 +16,9 @@ _DECAY_SHARE = 0.7
 # Where epochs or steps are set too, time takes the lead only once it is this far ahead of them,
 # so that a generous max_time leaves the run repeatable.
 _TIME_SLACK = 0.1
+_VALIDATIONS = 10
+# Under a time budget alone, training goes on this many times as long as the last validation took.
+_TRAINING_PER_VALIDATION = 15
 
 
 class Schedule(Callback):
@@ -27,11 +31,13 @@ class Schedule(Callback):
         self.epochs = length.max_epochs or (None if self.seconds or self.steps else default_epochs)
         self.progress = self.elapsed = 0.0
         self.epochs_done = 0
+        self.validate_at = 0.0
         self._recipe = recipe
         self._started = 0.0
+        self._paces_validation = not {"check_val_every_n_epoch", "val_check_interval"} & length.model_fields_set
 
     def state_dict(self) -> dict[str, Any]:
-        return {"progress": self.progress, "elapsed": self.elapsed, "epochs_done": self.epochs_done}
+        return {name: getattr(self, name) for name in ("progress", "elapsed", "epochs_done", "validate_at")}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         vars(self).update({name: state_dict[name] for name in self.state_dict()})
@@ -42,7 +48,7 @@ class Schedule(Callback):
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # A resumed run then draws the same random numbers as one that never stopped.
-        torch.manual_seed(self._recipe.seed + (self.epochs_done << 32) + self.epochs_done)
+        torch.manual_seed(self._recipe.seed * 100_003 + self.epochs_done)
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         assert isinstance(pl_module, Task)
@@ -62,6 +68,17 @@ class Schedule(Callback):
         epochs = self.epochs_done + (batch_idx + 1) / trainer.num_training_batches
         self.progress = max(epochs / (self.epochs or math.inf), trainer.global_step / (self.steps or math.inf))
         self._follow_clock(trainer)
+        if self._paces_validation:
+            trainer.check_val_every_n_epoch = 1 if self.progress >= self.validate_at else sys.maxsize
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Validate after the first epoch, then about ten times in all, and at the end."""
+        gap = 1 / _VALIDATIONS - 1e-9
+        if self.seconds and not (self.epochs or self.steps):
+            took = time.monotonic() - self._started - self.elapsed
+            gap = max(gap, min(took * _TRAINING_PER_VALIDATION / self.seconds, 0.5))
+        if not trainer.sanity_checking:
+            self.validate_at = min(self.progress + gap, 1)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.epochs_done += 1
