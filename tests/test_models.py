@@ -57,7 +57,9 @@ def test_every_family_takes_a_step_and_exports_what_it_computes(tmp_path, name):
     assert all(weight.grad.isfinite().all() for weight in task.parameters() if weight.grad is not None)
 
     # Scores start near zero, under the floor for a detection; this lifts some of them over it.
-    task.eval().decode = lambda outputs: suppress(*(lambda b, s: (b, s / s.max(), 0.01))(*task.network.candidates(outputs)))
+    task.eval().decode = lambda outputs: suppress(
+        *(lambda b, s: (b, s / s.max(), 0.01))(*task.network.candidates(outputs))
+    )
     card = ModelCard(task=task.kind, predicts="boxes", classes=task.classes, canvas=task.canvas)
     pixels = (example["images"][0] * 255).byte()
     found = save_model(task, card, tmp_path).predict_frame(lv.Frame(pixels.numpy(), Path())).boxes
