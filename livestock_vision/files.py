@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import yaml
 from natsort import natsorted
@@ -38,6 +39,11 @@ def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
             continue
         folders[:] = visible(folders)
         yield folder, [folder / name for name in visible(names)]
+
+
+def folded(name: str) -> str:
+    """Names compare equal across letter case and across the two ways that systems store accents."""
+    return normalize("NFC", name).casefold()
 
 
 def shared_depth(*files: Path) -> int:

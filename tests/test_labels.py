@@ -170,6 +170,12 @@ def test_the_three_formats_agree(tmp_path_factory, xywh):
         ("a.xml", "<annotation><object><name>x</name></object></annotation>", "object 1: needs a name and a bndbox"),
         ("a.json", '{"images": [{"id": 1}], "annotations": [], "categories": []}', "lacks 'file_name'"),
         ("a.json", '{"images": [], "annotations": [{"image_id": 4, "category_id": 1}], "categories": []}', "image 4"),
+        (
+            "a.xml",
+            "<annotation><object><name>x</name><bndbox><xmin>.1</xmin><ymin>.1</ymin><xmax>.5</xmax>"
+            "<ymax>.5</ymax></bndbox></object></annotation>",
+            "not fractions",
+        ),
         ("a.json", '{"images": [', "cannot be read as JSON"),
         ("a.json", "[" * 200_000, "nested too deeply"),
         ("data.yaml", "a: &a [1]\nnames: [" + "*a, " * 30 + "]", "aliases"),

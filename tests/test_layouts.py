@@ -26,6 +26,7 @@ def lefts(root):
         ("images/{}/a.jpg", "labels/{}/a.txt"),
         ("Images/{}2017/A.JPG", "Labels/{}2017/a.txt"),
         ("{}/a.jpg", "{}/a.jpg.txt"),
+        ("pig_{}/a.jpg", "pig_{}/a.txt"),
         ("export/{}_set/photos/a.png", "export/{}_set/boxes/a.txt"),
     ],
 )
@@ -42,6 +43,7 @@ def test_yolo_layouts_with_one_name_in_every_split(tmp_path, image, label):
         "train: ../mon/images\nval: ../tue/images\ntest: ../wed/images",
         "path: /content/old\ntrain: mon/images\nval: [tue/images]\ntest: wed",
         "train: C:\\Users\\me\\set\\mon\\images\nvalid: ./tue/images/\ntest: /data/set/wed/images",
+        "train: Mon/Images\nval: TUE/images\ntest: Wed",
         "train: first.txt\nval: tue/images\ntest: wed/images\ndownload: raise SystemExit",
     ],
 )
@@ -117,6 +119,7 @@ def test_system_clutter_and_other_files_are_ignored(tmp_path):
     write(tmp_path / "a.txt", line(0))
     for name in (".DS_Store", "._a.jpg", "._a.txt", "Thumbs.db", "__MACOSX/b.jpg", "README.txt"):
         write(tmp_path / name, "2023 was the year of these pictures")
+    write(tmp_path / "log.json", "{}\n{}")
     write(tmp_path / "notes.json", json.dumps({"info": 1}))
     assert lefts(tmp_path) == {0: None}
 
@@ -147,6 +150,27 @@ def test_a_label_does_not_take_a_namesake_from_another_round(tmp_path):
         write(tmp_path / name, line(0))
     with pytest.raises(InputError, match=r"b.txt: a label with no image"):
         read(tmp_path)
+
+
+def test_a_label_does_not_take_a_namesake_from_another_pen_or_camera(tmp_path):
+    picture(tmp_path / "yolo/pen1/images/1.jpg"), write(tmp_path / "yolo/pen2/labels/1.txt", line(0))
+    picture(tmp_path / "coco/images/cam1/1.jpg"), coco(tmp_path / "coco/a.json", {"cam2/1.jpg": []}, {1: "pig"})
+    for name in ("yolo", "coco"):
+        with pytest.raises(InputError, match="a label with no image"):
+            read(tmp_path / name)
+
+
+def test_numbered_folders_pair_up(tmp_path):
+    for number in (1, 2):
+        picture(tmp_path / f"images{number}/a.jpg"), write(tmp_path / f"labels{number}/a.txt", line(number))
+    assert [round(float(item.labels.xyxy[0, 0])) for item in read(tmp_path).items] == [1, 2]
+
+
+def test_what_is_supplied_but_not_used_is_said(tmp_path):
+    picture(tmp_path / "a.jpg"), voc(tmp_path / "a.xml", []), write(tmp_path / "a.txt", line(0))
+    write(tmp_path / "data.yaml", "train: .\nval: gone/images"), write(tmp_path / "test.txt", "b.jpg")
+    notes = " ".join(read(tmp_path).notes)
+    assert all(part in notes for part in (".txt files were not used", "gone/images for val", "such as b.jpg"))
 
 
 def test_two_images_for_one_label_are_refused(tmp_path):

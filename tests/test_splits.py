@@ -55,13 +55,13 @@ def test_any_ungrouped_set_of_three_or_more_splits(size):
     assert size < 40 or 0.6 < counts["train"] / size < 0.8
 
 
-@pytest.mark.parametrize("with_metadata", [True, False])
-def test_four_animals_with_five_near_copies_each(tmp_path, with_metadata):
+@pytest.mark.parametrize(("with_metadata", "copies"), [(True, 5), (False, 5), (False, 10)])
+def test_four_animals_with_near_copies(tmp_path, with_metadata, copies):
     rng = np.random.default_rng(0)
     rows = ["file,animal"]
     for animal in range(4):
         look = rng.integers(0, 250, (8, 8), np.uint8).repeat(8, 0).repeat(8, 1)
-        for copy in range(5):
+        for copy in range(copies):
             name = f"{copy}-{animal}" if with_metadata else f"{animal}-{copy}"
             save(tmp_path / f"{name}.png", look + rng.integers(0, 3, look.shape, np.uint8))
             write(tmp_path / f"{name}.txt", "0 .5 .5 .5 .5")
@@ -97,6 +97,16 @@ def test_supplied_splits_are_kept_and_missing_ones_come_out_of_train(supplied, m
     assert Counter(item.split for item in result.items) == expected
     held_out = {(item.file, item.split) for item in dataset.items if item.split in ("val", "test")}
     assert mode == "fresh" or held_out <= {(item.file, item.split) for item in result.items}
+
+
+def test_an_animal_with_test_images_does_not_also_train():
+    result = split(table([({"animal": str(n % 5)}, "test" if n == 0 else None, 0) for n in range(20)]))
+    assert sides(result, lambda item: item.metadata["animal"]) == {1}
+
+
+def test_animals_that_cross_a_split_by_day_are_said():
+    result = split(table([({"animal": str(n % 2), "day": str(n % 5)}, None, 0) for n in range(20)]))
+    assert any("2 animals on more than one side" in note for note in result.notes)
 
 
 def test_a_supplied_split_that_parts_an_animal_is_said():

@@ -56,8 +56,7 @@ def test_the_run_folder(run):
 def test_the_saved_graph_scores_as_the_best_epoch_did(run):
     training = run.metrics["training"]
     assert training["best"]["scores"]["map"] == max(row["scores"]["map"] for row in training["history"])
-    exact = not torch.cpu._is_avx512_bf16_supported()
-    assert run.metrics["val"] == pytest.approx(training["best"]["scores"], abs=1e-3 if exact else 0.06)
+    assert run.metrics["val"] == pytest.approx(training["best"]["scores"], abs=2e-3)
 
 
 def test_a_resumed_run_ends_as_one_that_never_stopped(blobs, tmp_path, monkeypatch):
@@ -185,6 +184,31 @@ def test_a_users_subclass_gets_everything_and_its_code_is_not_needed_later(blobs
     write(run.path / "recipe.yaml", (run.path / "recipe.yaml").read_text().replace("counting:", "trap:"))
     monkeypatch.chdir(run.path)
     assert lv.evaluate(run.path)["test"]["map"] == run.metrics["test"]["map"]
+    with pytest.raises(lv.InputError, match="code is never run"):
+        lv.train(".")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"optimizer__name": "sgd", "optimizer__lr": 1e30}, "diverged"),
+        ({"trainer__val_check_interval": 100}, "val_check_interval"),
+        ({"trainer__limit_val_batches": 0.01}, "limit_val_batches"),
+        ({"augment__extra": {"RandomCrop": {"height": 200, "width": 200}}}, "fails on a training window"),
+        ({"augment__extra": {"Normalize": {}}}, "range of pixel values"),
+        ({"model__name": "swin_tiny_patch4_window7_224"}, "no feature maps"),
+    ],
+)
+def test_settings_that_cannot_train_are_explained(blobs, tmp_path, settings, cause):
+    with pytest.raises(lv.InputError, match=cause):
+        train(blobs, tmp_path / "run", **settings)
+
+
+def test_a_fresh_split_is_evaluated_on_its_own_test_images(tmp_path):
+    blob_dataset(tmp_path / "data/train", 30), blob_dataset(tmp_path / "data/test", 10, seed=1)
+    run = train(tmp_path / "data", tmp_path / "run", data__split="fresh", data__group_by="file")
+    again = lv.evaluate(run.path)
+    assert (again["images"]["test"], again["test"]) == (6, run.metrics["test"])
 
 
 class MeanBox(lv.DetectionTask):

@@ -1,5 +1,6 @@
 import struct
 
+import av
 import numpy as np
 import pytest
 
@@ -54,6 +55,14 @@ def test_a_rotation_tag_turns_frames_upright(tmp_path, degrees, corner):
     frames, _ = decode(video(tmp_path / "phone.mp4", [stored] * 2, rotation=degrees))
     assert frames[0].size == ((48, 64) if degrees % 180 else (64, 48))
     assert frames[0].pixels[corner].min() > 200
+
+
+def test_16_bit_video_keeps_its_values(tmp_path):
+    counts = np.arange(30315, 30315 + 48 * 64, dtype=np.uint16).reshape(48, 64)
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", rate=9, width=64, height=48, pix_fmt="gray16le")
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(counts, format="gray16le")), *stream.encode()])
+    assert np.array_equal(next(read_video(tmp_path / "a.mkv")).pixels, counts)
 
 
 def test_real_clips(shared):

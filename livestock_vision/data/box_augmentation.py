@@ -7,6 +7,7 @@ import numpy as np
 from livestock_vision.data.box_canvas import pooled_boxes, seen_from_overhead
 from livestock_vision.data.colour_augmentation import colour_transforms, reseed
 from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.errors import InputError
 from livestock_vision.media.resize import Canvas, as_rgb, as_unit_rgb, pad_value
 from livestock_vision.settings import AugmentSettings
 from livestock_vision.structures import Array, Boxes
@@ -35,6 +36,17 @@ class BoxAugmentation:
         self._moves_boxes = any(isinstance(step, albumentations.DualTransform) for step in transforms)
         box_format = albumentations.BboxParams("pascal_voc", min_visibility=_MIN_VISIBLE, clip=True)
         self._pipeline = albumentations.Compose(transforms, box_format if self._moves_boxes else None)
+        if settings.extra:
+            self._try_extra(train)
+
+    def _try_extra(self, train: Dataset) -> None:
+        picture = self.canvas.fit(train.frame(train.items[0]))
+        try:
+            drawn = [self(picture, train.items[0], np.random.default_rng(seed))["images"] for seed in range(8)]
+        except Exception as error:
+            raise InputError(f"augment.extra fails on a training window of {self.window}: {error}") from error
+        if np.min(drawn) < -0.1 or np.max(drawn) > 1.1:
+            raise InputError("augment.extra changes the range of pixel values. The network normalises its own input.")
 
     @property
     def summary(self) -> str:

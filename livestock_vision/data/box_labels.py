@@ -10,9 +10,9 @@ import numpy as np
 from livestock_vision.data.classes import collect_classes
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.folder import DatasetFolder
-from livestock_vision.data.layout import folded
+from livestock_vision.data.layout import belong_apart
 from livestock_vision.errors import Faults, count
-from livestock_vision.files import shared_depth
+from livestock_vision.files import folded, shared_depth
 from livestock_vision.formats.annotations import Annotation
 from livestock_vision.formats.coco import read_coco
 from livestock_vision.formats.voc import read_voc
@@ -35,20 +35,27 @@ def read_boxes(root: Path, settings: DataSettings) -> Dataset:
     annotations: dict[Path, Annotation] = {}
     splits: dict[Path, set[str]] = {}
     formats: Counter[str] = Counter()
+    unused = Faults()
     for name, read in _READERS.items():
         if settings.format in ("auto", name) and folder.images.keys() - annotations.keys():
             faults = Faults()
             found = _pair(read(folder.other_files, folder.index.stems, faults), folder, splits, faults)
             new = {image: found[image] for image in found.keys() - annotations.keys()}
-            # A format that adds no image to an earlier one is a second copy of the labels, and is not used.
-            if new or not annotations:
-                folder.faults += faults
-                annotations |= new
-                formats += {name.upper(): len(new)}
-    if not annotations and not folder.faults:
+            # A format that adds no image to an earlier one is a second copy of the labels, or no labels at all.
+            (folder.faults if new else unused).extend(faults)
+            annotations |= new
+            formats += {name.upper(): len(new)}
+    if not annotations and unused:
+        folder.faults += unused
+    elif not annotations:
         wanted = "YOLO .txt, Pascal VOC .xml or COCO .json" if settings.format == "auto" else settings.format
         folder.faults.add(folder.root, f"holds images but no labels ({wanted})")
     folder.notes += [f"Read {name} labels for {count(number, 'image')}." for name, number in formats.items()]
+    stems = folder.index.stems
+    beside = {file.suffix.lower() for file in folder.other_files if folded(file.stem) in stems}
+    if settings.format == "auto" and (others := beside - {found.file.suffix.lower() for found in annotations.values()}):
+        for suffix in sorted(others & {".txt", ".json"}):
+            folder.notes.append(f"The images' {suffix} files were not used; data.format chooses the format.")
 
     in_order = [(image, annotations[image]) for image in folder.images if image in annotations]
     declared = {name: class_id for _, found in reversed(in_order) for name, class_id in found.ids.items()}
@@ -78,10 +85,14 @@ def _pair(
     for image, annotation in pairs:
         depth = shared_depth(image, annotation.file) if image else 0
         nearest[annotation.file.parent] = max(nearest[annotation.file.parent], depth)
+
+    def is_stray(label: Path, image: Path) -> bool:
+        return shared_depth(image, label) < nearest[label.parent] or belong_apart(label, image)
+
     paired: dict[Path, Annotation] = {}
     for image, annotation in pairs:
         own_file = annotation.image.name == annotation.file.name
-        if image is None or (own_file and shared_depth(image, annotation.file) < nearest[annotation.file.parent]):
+        if image is None or (own_file and is_stray(annotation.file, image)):
             place = annotation.file if own_file else f"{annotation.file}, {annotation.image}"
             faults.add(place, "a label with no image")
             continue
@@ -133,6 +144,8 @@ def _as_fractions(annotation: Annotation, image: ImageInfo, repairs: Counter[str
     xyxy = np.array([box.xyxy for box in annotation.boxes], float).reshape(-1, 4)
     if annotation.fractions or not len(xyxy):
         return xyxy
+    if 0 < xyxy.max() <= 1.5 and (xyxy[:, 2:] > xyxy[:, :2]).all():
+        faults.add(annotation.file, "has boxes within the first pixel; VOC and COCO boxes are in pixels, not fractions")
     drawn_on = annotation.size or image.size
     fractions = xyxy / np.tile(drawn_on, 2)
     if drawn_on == image.size:

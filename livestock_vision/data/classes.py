@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from livestock_vision.data.dataset import Dataset
-from livestock_vision.data.layout import folded
 from livestock_vision.errors import InputError, suggest
+from livestock_vision.files import folded
 from livestock_vision.settings import ClassChoice
 from livestock_vision.structures import Classes
 

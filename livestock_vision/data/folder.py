@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.layout import ImageIndex, place_of, split_of
+from livestock_vision.data.layout import ImageIndex, place_of
 from livestock_vision.data.metadata import read_metadata
 from livestock_vision.data.supplied_splits import SuppliedSplits, one_split
 from livestock_vision.errors import Faults, InputError, count
@@ -32,15 +32,16 @@ class DatasetFolder:
         if not images:
             raise InputError(f"The dataset {root} holds no images (JPEG, PNG, TIFF, BMP or WebP).")
         self.other_files = [file for file in files if not is_image(file)]
-        self._check_for_empty(listing, images)
         self.images, unreadable = self._inspect(images)
         self.index = ImageIndex(root, [*self.images, *unreadable])
+        self._check_for_empty(listing, images)
 
     def dataset(
         self, labels: Mapping[Path, Labels], classes: Classes, splits_in_labels: Mapping[Path, Collection[str]]
     ) -> Dataset:
         """The table of the images that have `labels`."""
         supplied = SuppliedSplits(self.index, self.other_files, self.faults)
+        self.notes += supplied.notes
         metadata = self._metadata()
         self.faults.raise_if_any(f"The dataset {self.root}")
         items, listed_twice = [], 0
@@ -62,7 +63,7 @@ class DatasetFolder:
         """A folder of images, or a split, that holds no image usually means a copy that went wrong."""
         parents = {image.parent for image in images}
         filled = {above for parent in parents for above in (parent, *parent.parents)}
-        splits = {split_of(parent, self.root) for parent in parents}
+        splits = {self.index.split_of(parent) for parent in parents}
         named: list[Path] = []
         for folder in folders:
             if folder in filled or any(above in named for above in folder.parents):

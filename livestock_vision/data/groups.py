@@ -8,8 +8,9 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.layout import folded, place_of
+from livestock_vision.data.layout import place_of
 from livestock_vision.errors import InputError, count, suggest
+from livestock_vision.files import folded
 from livestock_vision.formats.annotations import split_named
 from livestock_vision.formats.tables import column_name
 
@@ -24,7 +25,7 @@ def group_items(dataset: Dataset, group_by: Sequence[str]) -> tuple[Dataset, str
     columns = [column_name(name) for name in group_by] or _default_column(dataset.items)
     if not columns:
         return dataset.with_items(_in_blocks(dataset.items)), None
-    by = " and ".join(columns)
+    by = " + ".join(columns)
     values = zip(*(_values(dataset, column) for column in columns), strict=True)
     items = [replace(item, group="/".join(value)) for item, value in zip(dataset.items, values, strict=True)]
     blank = sum(_UNKNOWN in item.group.split("/") for item in items)
@@ -85,4 +86,9 @@ def _runs(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     edges = np.linspace(0, total, runs + 1)
     windows = np.ceil((edges[:-1] + edges[1:]) / 2).astype(int)
     cuts = [low + int(change[low - 1 : high - 1].argmax()) for low, high in pairwise(windows)]
+    # A cut between near-copies is dropped, unless that would leave most of the images in one run.
+    if len(cuts) > 2:
+        scene_change = sorted(change[cut - 1] for cut in cuts)[-2]
+        real = [cut for cut in cuts if change[cut - 1] >= scene_change / 10]
+        cuts = real if np.diff([0, *real, total]).max() <= total / 2 else cuts
     return (items[start:stop] for start, stop in pairwise([0, *cuts, total]))

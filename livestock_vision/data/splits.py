@@ -30,6 +30,11 @@ def split_dataset(dataset: Dataset, settings: DataSettings) -> Dataset:
 
     wanted = ("val",) if settings.split == "supplied" else ("val", "test")
     missing = [split for split in wanted if split not in supplied]
+    held = [item for item in dataset.items if item.split in ("val", "test")]
+    taken = {item.image.digest for item in held} | {item.group for item in held if by}
+    if kin := {i.file for i in dataset.items if i.split is None and not taken.isdisjoint((i.image.digest, i.group))}:
+        note = f"Left out {count(len(kin), 'image')} that belong with supplied val or test images, such as {min(kin)}."
+        dataset = dataset.with_items((item for item in dataset.items if item.file not in kin), note)
     pool = [replace(item, split="train") for item in dataset.items if item.split in (None, "train")]
     notes = [f"Kept the supplied {_listed(supplied)}."] if supplied else []
     if missing:
@@ -105,6 +110,8 @@ def _warnings(dataset: Dataset, by: str | None) -> list[str]:
     afresh = "on more than one side of the supplied split, which flatters the scores; data.split=fresh splits anew."
     if by and (parted := straddling(lambda item: item.group)):
         notes.append(f"Found {count(parted, 'group')} by {by} {afresh}")
+    if by != "animal" and (animals := straddling(lambda item: item.metadata.get("animal", "").casefold() or item.file)):
+        notes.append(f"Found {count(animals, 'animal')} on more than one side, so scores may not hold on new animals.")
     if copies := straddling(lambda item: item.image.digest):
         notes.append(f"Found copies of {count(copies, 'image')} {afresh}")
     untaught = (dataset.class_counts() > 0) & (dataset.subset("train").class_counts() == 0)

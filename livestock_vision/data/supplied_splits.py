@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from livestock_vision.data.layout import ImageIndex, split_of
-from livestock_vision.errors import Faults
-from livestock_vision.files import read_text
+from livestock_vision.data.layout import ImageIndex
+from livestock_vision.errors import Faults, count
+from livestock_vision.files import folded, read_text
 from livestock_vision.formats.annotations import split_named, stated_path
 from livestock_vision.formats.yolo import data_yamls
 
@@ -19,6 +19,7 @@ class SuppliedSplits:
     def __init__(self, index: ImageIndex, files: Sequence[Path], faults: Faults) -> None:
         self._index = index
         self._listed: dict[Path, set[str]] = {}
+        self.notes: list[str] = []
         lists = dict(_split_lists(files))
         # Faults in a YAML file are for the YOLO reader to name, if its labels are needed.
         described: set[Path] = set()
@@ -28,14 +29,20 @@ class SuppliedSplits:
                 lists |= self._follow(path, content)
         for path, splits in lists.items():
             with faults.collecting():
-                for line in filter(str.strip, read_text(path, limit_mb=256).splitlines()):
-                    if image := index.find(path, stated_path(line)):
-                        self._listed.setdefault(image, set()).update(splits)
+                lines = list(filter(str.strip, read_text(path, limit_mb=256).splitlines()))
+                images = [index.find(path, stated_path(line)) for line in lines]
+                for image in filter(None, images):
+                    self._listed.setdefault(image, set()).update(splits)
+                if absent := images.count(None):
+                    first = lines[images.index(None)].strip()
+                    self.notes.append(
+                        f"{path.name} lists {count(absent, 'image')} not in the dataset, such as {first}."
+                    )
 
     def of(self, image: Path, in_labels: Collection[str] = ()) -> Collection[str]:
         """Every split that the image is listed under. Lists beat label files' names, which beat folders."""
         listed = next((self._listed[path] for path in (image, *image.parents) if path in self._listed), ())
-        by_folder = split_of(image.parent, self._index.root)
+        by_folder = self._index.split_of(image.parent)
         return listed or in_labels or ([by_folder] if by_folder else [])
 
     def _follow(self, yaml: Path, content: dict[str, object]) -> dict[Path, set[str]]:
@@ -46,6 +53,8 @@ class SuppliedSplits:
                 for entry in entries if isinstance(entries, list) else [entries]:
                     if isinstance(entry, str) and (path := _locate(yaml.parent, content.get("path"), entry)):
                         (lists if path.is_file() else self._listed).setdefault(path, set()).add(split)
+                    elif entry:
+                        self.notes.append(f"{yaml.name} gives {entry} for {split}, which is not in the dataset.")
         return lists
 
 
@@ -55,8 +64,17 @@ def _locate(folder: Path, base: object, entry: str) -> Path | None:
     parts = [part for part in stated.parts if part not in ("..", "/", "//") and ":" not in part]
     own = stated_path(entry)
     shortest = 1 if own.is_absolute() or ":" in entry or ".." in own.parts else len(own.parts)
-    tails = (folder.joinpath(*parts[start:]) for start in range(len(parts) - shortest + 1))
-    return next((path for path in tails if path.exists()), None)
+    return next(filter(None, (_descend(folder, parts[start:]) for start in range(len(parts) - shortest + 1))), None)
+
+
+def _descend(path: Path, names: Sequence[str]) -> Path | None:
+    """Follow names down from a folder, in whatever letter case they have on disk."""
+    for name in names:
+        found = [child for child in path.iterdir() if folded(child.name) == folded(name)] if path.is_dir() else []
+        if not found:
+            return None
+        path = max(found, key=lambda child: child.name == name)
+    return path
 
 
 def _split_lists(files: Sequence[Path]) -> Iterator[tuple[Path, set[str]]]:

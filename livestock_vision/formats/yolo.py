@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from livestock_vision.errors import Faults, FileError, count
-from livestock_vision.files import read_text, read_yaml
+from livestock_vision.files import folded, read_text, read_yaml
 from livestock_vision.formats.annotations import Annotation, StatedBox, number, outline_of
 
 MAX_CLASSES = 10_000
@@ -46,7 +46,7 @@ def read_yolo(files: Sequence[Path], image_stems: set[str], faults: Faults) -> I
     for path in files:
         if path.suffix.lower() == ".txt" and path.name.casefold() not in _CLASS_FILES:
             with faults.collecting():
-                stem = path.stem.casefold()
+                stem = folded(path.stem)
                 if stem in image_stems or PurePosixPath(stem).stem in image_stems or _looks_like_labels(path):
                     yield _annotation(path, next((lists[up] for up in path.parents if up in lists), only))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from livestock_vision.errors import Faults, InputError
+from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import check_size, parsing
 from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
 from livestock_vision.media.sources import Sources, find_media, read_frames
@@ -26,6 +26,8 @@ class Predictor:
         with parsing(graph, "an ONNX model", Exception):
             self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name
+        if self._session.get_inputs()[0].shape != [1, self.card.canvas.height, self.card.canvas.width, 3]:
+            raise FileError(folder / CARD_FILE, f"is damaged (its canvas is not the input of {GRAPH_FILE})")
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def predict_frame(self, frame: Frame, confidence: float | None = None) -> Prediction:

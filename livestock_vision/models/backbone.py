@@ -31,7 +31,7 @@ class Backbone(nn.Module):
         stages = getattr(self.net, "feature_info", [])
         stages = stages if isinstance(stages, list) else stages.get_dicts()
         by_stride = {stage["reduction"]: index for index, stage in enumerate(stages)}
-        if not hasattr(self.net, "forward_intermediates") or not by_stride.keys() >= set(strides):
+        if not hasattr(self.net, "forward_intermediates") or not _has_maps(self.net, by_stride, strides):
             raise InputError(
                 f"model.name: timm's {name} gives no feature maps at strides {list(strides)}. "
                 "Choose a convolutional network, such as resnet18 or efficientnet_b0."
@@ -74,6 +74,18 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self._maps((images - self.mean) / self.std, self._indices, self.net)
+
+
+def _has_maps(net: Any, by_stride: dict[int, int], strides: Sequence[int]) -> bool:
+    """Many transformers take one size of input only, or keep one stride throughout."""
+    try:
+        with torch.no_grad():
+            maps = Backbone._maps(torch.zeros(1, 3, 64, 96), [by_stride[stride] for stride in strides], net.eval())
+    except (AssertionError, KeyError, RuntimeError):
+        return False
+    finally:
+        net.train()
+    return [found.shape[2:] for found in maps] == [(64 // stride, 96 // stride) for stride in strides]
 
 
 def _create(name: str) -> Any:

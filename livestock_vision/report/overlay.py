@@ -12,7 +12,7 @@ from livestock_vision.media.scale import Scale, render
 from livestock_vision.structures import Boxes, Classes, Labels, Prediction
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
-PALETTE = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#CC79A7", "#D55E00", "#0072B2")
+PALETTE = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#F0E442")
 _SMALLEST_SIDE = 480
 
 

@@ -109,9 +109,9 @@ class Task(LightningModule):
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         """The exported graph: from B x H x W x 3 RGB images, 0 to 1, to decoded predictions."""
-        outputs = self.outputs(self._channels_first(images))
+        # In float32 on any device, so that validation sees what the saved graph will give.
         with torch.autocast(images.device.type, enabled=False):
-            return self.decode(outputs)
+            return self.decode(self.outputs(self._channels_first(images)))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
         return self.loss(self.outputs(self._channels_first(batch["images"]), batch), batch)

@@ -46,7 +46,7 @@ def evaluate(
         raise InputError(f"The output {output} lies inside the dataset, which is never written to.")
     dataset = task.read(root, recipe.data)
     dataset = align_classes(choose_classes(dataset, recipe.data.classes, strict=False), card.classes)
-    dataset = _held_out(dataset, folder.images, own=not data and recipe.data.root == stored.data.root)
+    dataset = _held_out(dataset, folder, own=not data and recipe.data.root == stored.data.root)
     dataset.check_renders(card.canvas.scale)
     scorers = {"test": score(task, predictor, dataset, card.threshold)}
     metrics = summarise(scorers, card, dataset)
@@ -57,11 +57,12 @@ def evaluate(
     return metrics
 
 
-def _held_out(dataset: Dataset, used: dict[str, set[str]], own: bool) -> Dataset:
-    items, notes = dataset.items, []
+def _held_out(dataset: Dataset, run: Run, own: bool) -> Dataset:
+    items, used, notes = dataset.items, run.images, []
     supplied = [item for item in items if item.split == "test"]
     if own:
-        items = [item for item in supplied or items if item.image.digest.hex() in used["test"]]
+        files = run.files("test")
+        items = [item for item in items if item.file in files and item.image.digest.hex() in used["test"]]
         if gone := len(used["test"] - {item.image.digest.hex() for item in items}):
             notes.append(f"The dataset has lost or changed {count(gone, 'test image')} since training.")
     else:

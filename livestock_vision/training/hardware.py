@@ -1,5 +1,7 @@
 """Precision, memory format and loader workers for the device in use."""
 
+import multiprocessing
+
 import torch
 from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
 from lightning.pytorch.utilities import suggested_max_num_workers
@@ -30,5 +32,9 @@ def memory_format(device: str) -> torch.memory_format:
 
 
 def best_workers(device: str) -> int:
-    """On a CPU the network already uses every core, and workers would only take them from it."""
-    return 0 if device == "cpu" else min(_MOST_WORKERS, suggested_max_num_workers(1))
+    """On a CPU the network already uses every core, and workers would only take them from it.
+
+    Where workers do not start by forking, each would run a script without a `__main__` guard again.
+    """
+    forks = multiprocessing.get_all_start_methods()[0] == "fork"
+    return 0 if device == "cpu" or not forks else min(_MOST_WORKERS, suggested_max_num_workers(1))

@@ -8,6 +8,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from livestock_vision.errors import InputError
 from livestock_vision.files import replacing
 from livestock_vision.tasks.base import Task
 from livestock_vision.training.schedule import Schedule
@@ -19,6 +20,11 @@ _AVERAGE_EVERY = 4
 
 def _copy(module: LightningModule, device: str | None = None) -> dict[str, Tensor]:
     return {name: value.to(device or value.device, copy=True) for name, value in module.state_dict().items()}
+
+
+def _check_finite(module: LightningModule) -> None:
+    if not all(weight.isfinite().all() for weight in module.parameters()):
+        raise InputError("Training diverged: the weights are no longer numbers. Start again with a lower optimizer.lr.")
 
 
 class Keeper(Callback):
@@ -85,10 +91,10 @@ class Keeper(Callback):
         self._losses = []
         self.history.append(row)
         scores = [row["scores"][task.scorer.headline] or 0 for row in self.history]
-        sound = all(value.isfinite().all() for value in task.state_dict().values())
-        if sound and scores[-1] >= scores[self.best_row]:
+        if scores[-1] >= scores[self.best_row]:
             self.best_row, self.best = len(self.history) - 1, _copy(task, "cpu")
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        _check_finite(pl_module)
         with replacing(self.checkpoint) as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)

@@ -65,6 +65,10 @@ def trainer_arguments(recipe: Recipe) -> dict[str, Any]:
         raise InputError(f"trainer: {error}") from error
     if trainer.world_size > 1:
         raise InputError("trainer.devices: a run trains on one device. To pick a GPU, write trainer.devices=[1].")
+    if trainer.precision not in ("32-true", "bf16-mixed", "16-mixed"):
+        raise InputError("trainer.precision must be 32, bf16-mixed or 16-mixed.")
+    if not trainer.limit_train_batches:
+        raise InputError("trainer.limit_train_batches=0 would train nothing.")
     return arguments
 
 
@@ -97,8 +101,6 @@ def fit_task(task: Task, dataset: Dataset, arguments: dict[str, Any], checkpoint
             if not keeper.history or keeper.history[-1]["step"] != trainer.global_step:
                 trainer.limit_val_batches = trainer.limit_val_batches or 1.0
                 trainer.validate(task, val, verbose=False)
-    if not keeper.best:
-        raise InputError("Training diverged: the weights are no longer numbers. Lower optimizer.lr.")
     task.cpu().float().eval().load_state_dict(keeper.best)
     return keeper
 
@@ -126,6 +128,11 @@ def _interruptible(trainer: Trainer) -> Iterator[None]:
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield
+    except (MisconfigurationException, ValueError) as error:
+        # Some settings are checked only once Lightning knows the number of batches.
+        if isinstance(error, MisconfigurationException) or "val_check_interval" in str(error):
+            raise InputError(f"trainer: {error}") from error
+        raise
     except SystemExit:
         if not trainer.interrupted:
             raise

@@ -25,7 +25,9 @@ def find_task(name: str, beside: Path | None = None) -> type[Task]:
     try:
         module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
-        raise InputError(f"task: cannot import {module_name} ({error}). Put it beside the recipe.") from error
+        raise InputError(
+            f"task: cannot import {module_name} ({error}). Put it beside the recipe, or in the working folder."
+        ) from error
     task = getattr(module, class_name, None)
     if not (isinstance(task, type) and issubclass(task, Task)):
         raise InputError(f"task: {module_name} has no subclass of Task named {class_name}.")

@@ -14,7 +14,7 @@ from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import FileError, InputError
 from livestock_vision.files import check_format, claim_folder, read_json, replacing, write_json, write_text
 from livestock_vision.formats.annotations import SPLITS
-from livestock_vision.formats.tables import table_writer
+from livestock_vision.formats.tables import read_table, table_writer
 from livestock_vision.settings import Recipe
 from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
 
@@ -65,6 +65,9 @@ class Run:
     def images(self) -> dict[str, set[str]]:
         """The digests of each split's image files."""
         return {split: set(digests) for split, digests in self._record()["images"].items()}
+
+    def files(self, split: str) -> set[str]:
+        return {row["file"] for _, row in read_table(self.path / "splits.csv", ["file"]) if row["split"] == split}
 
     def _record(self) -> dict[str, Any]:
         path = self.path / "run.json"

@@ -10,6 +10,7 @@ from livestock_vision.console import console
 from livestock_vision.data.classes import choose_classes
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.splits import split_dataset
+from livestock_vision.errors import InputError
 from livestock_vision.files import write_json
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.report.page import Section
@@ -36,7 +37,12 @@ def train(recipe: str | Path, overrides: Overrides = ()) -> Run:
     of_a_run = path.name == RECIPE_FILE and (path.parent / "run.json").is_file()
     if of_a_run and settings.output == load_recipe(path).output:
         settings = settings.model_copy(update={"output": path.parent})
-    # A run folder may come from anyone, so no module is looked for in it.
+    # A run folder may come from anyone, so a module is imported only if the caller names it.
+    if of_a_run and ":" in settings.task and load_recipe(path, {"task": "unset"}, overrides).task == "unset":
+        raise InputError(
+            f"{path.parent} was trained by {settings.task}, and code is never run on a run folder's word. "
+            f"Repeat the command that started it, or add task={settings.task} in the folder that holds the module."
+        )
     task_type = find_task(settings.task, beside=None if of_a_run else path.parent)
     arguments = trainer_arguments(settings)
     run = choose_run(settings, path.stem)
@@ -51,7 +57,7 @@ def train(recipe: str | Path, overrides: Overrides = ()) -> Run:
             keeper = fit_task(task, dataset, arguments, run.checkpoint)
             _finish(run, task, dataset, keeper)
         except KeyboardInterrupt:
-            console.print(f"Stopped. To resume, run the same command again, or: livestock-vision fit {run.path}")
+            console.print(f"Stopped. Run the same command again to resume {run.path}.")
             raise
     return run
 
