@@ -2,17 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from unicodedata import normalize
 
 import yaml
 from natsort import natsorted
+from pydantic import BaseModel, ValidationError
 
 from livestock_vision.errors import FileError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 MB = 2**20
 MAX_YAML_ALIASES = 20
@@ -50,6 +53,18 @@ def shared_depth(*files: Path) -> int:
     """How many leading folders the files' paths have in common."""
     levels = zip(*(file.parts[:-1] for file in files), strict=False)
     return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
+
+
+def absolute(path: Path) -> Path:
+    """With its folders resolved. A file that is a link keeps its own name, which its labels go by."""
+    return path.parent.resolve() / path.name
+
+
+def common_folder(files: Sequence[Path]) -> Path:
+    """The deepest folder that holds all these absolute paths."""
+    if not (depth := shared_depth(*files)):
+        raise FileError(files[0], "the files and their tables must lie on one drive")
+    return Path(*files[0].parts[:depth])
 
 
 def check_size(path: Path, limit_mb: int) -> None:
@@ -138,6 +153,16 @@ def check_format(path: Path, content: Any, newest: int) -> dict[str, Any]:
     if version > newest:
         raise FileError(path, f"has format {version}, and this release reads up to {newest}; upgrade livestock_vision")
     return content
+
+
+def read_versioned(path: Path, kind: type[Model], newest: int) -> Model:
+    """One of our JSON files, checked against its fields."""
+    content = check_format(path, read_json(path), newest)
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise FileError(path, f"is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']})") from error
 
 
 def claim_folder(folder: Path, purpose: str) -> None:

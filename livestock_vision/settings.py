@@ -1,8 +1,9 @@
-"""A recipe's keys, their types and their defaults. docs/recipes.md explains each."""
+"""Settings, their types and their defaults: a recipe's keys, and how temperatures are read."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +14,11 @@ from pydantic import (
     NonNegativeInt,
     PlainSerializer,
     PositiveInt,
+    ValidationError,
+    model_validator,
 )
+
+from livestock_vision.errors import InputError, suggest
 
 MAX_IMAGE_SIZE = 4096
 
@@ -61,6 +66,7 @@ Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(_dur
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
 ClassChoice = Annotated[Name | list[Name] | dict[Name, Name | None] | None, BeforeValidator(_names)]
 Auto = Annotated[Literal["auto"], BeforeValidator(_lower)]
 
@@ -74,9 +80,10 @@ class DataSettings(_Group):
     format: Annotated[Literal["auto", "voc", "coco", "yolo"], BeforeValidator(_lower)] = "auto"
     classes: ClassChoice = None
     unlabelled: Annotated[Literal["auto", "background", "skip"], BeforeValidator(_lower)] = "auto"
+    radiometric: bool = True
     split: Annotated[Literal["auto", "supplied", "fresh"], BeforeValidator(_lower)] = "auto"
     split_seed: Seed = 0
-    group_by: Annotated[list[Name], BeforeValidator(_as_list)] = []
+    group_by: Names = []
     image_size: Annotated[int, Field(ge=32, le=MAX_IMAGE_SIZE)] | Auto = "auto"
     batch_size: PositiveInt = 8
     cache_mb: NonNegativeInt = 1024
@@ -126,3 +133,53 @@ class Recipe(_Group):
     optimizer: OptimizerSettings = OptimizerSettings()
     augment: AugmentSettings = AugmentSettings()
     trainer: TrainerSettings = TrainerSettings()
+
+
+Celsius = Annotated[float, Field(ge=-100, le=200)]
+
+
+class ThermalSettings(_Group):
+    """Overrides of a thermal file's own settings, and the scale of one that holds plain numbers."""
+
+    emissivity: Annotated[float, Field(gt=0, le=1)] | None = None
+    reflected_celsius: Celsius | None = None
+    air_celsius: Celsius | None = None
+    humidity: Annotated[float, Field(ge=0, le=100)] | None = None
+    distance: Annotated[float, Field(ge=0, le=10_000)] | None = None
+    window_celsius: Celsius | None = None
+    window_transmission: Annotated[float, Field(gt=0, le=1)] | None = None
+    scale: Annotated[float, Field(gt=0)] | None = None
+    offset: float | None = None
+
+    @property
+    def zero(self) -> float:
+        """Degrees Celsius at a count of 0."""
+        return -273.15 if self.offset is None else self.offset
+
+    @model_validator(mode="after")
+    def _unambiguous(self) -> Self:
+        if self.humidity and self.humidity <= 1:
+            raise ValueError(f"humidity is in per cent; write {self.humidity * 100:g}, not {self.humidity:g}")
+        if self.offset is not None and self.scale is None:
+            raise ValueError("an offset needs a scale; for an offset alone, give a scale of 1")
+        return self
+
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def checked(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+    """Flat settings from a caller's keywords, with the first fault as an `InputError`."""
+    for name in values.keys() - kind.model_fields.keys():
+        raise InputError(f"Unknown setting {name}. {suggest(name, kind.model_fields)}")
+    try:
+        return kind.model_validate({name: value for name, value in values.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        setting = f"{first['loc'][0]}={values[str(first['loc'][0])]}: " if first["loc"] else ""
+        raise InputError(f"{setting}{cause_of(first['msg'])}.") from None
+
+
+def cause_of(message: str) -> str:
+    """pydantic's message, without its preamble."""
+    return message.removeprefix("Value error, ").removeprefix("Input ")

@@ -1,5 +1,6 @@
 """Small generated inputs, written with other libraries than the ones under test where that is possible."""
 
+import csv
 import hashlib
 import json
 import subprocess
@@ -10,7 +11,9 @@ from pathlib import Path
 import av
 import numpy as np
 from PIL import Image
+from typer.testing import CliRunner
 
+from livestock_vision.cli.app import app
 from livestock_vision.data.box_labels import read_boxes
 from livestock_vision.settings import DataSettings
 
@@ -26,6 +29,15 @@ def as_words(settings):
 def python(*arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, encoding="utf-8", timeout=600, **options)
+
+
+def command(*words):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 def read(root, **settings):

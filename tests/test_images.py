@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from livestock_vision.errors import FileError
-from livestock_vision.media.images import inspect_image, read_image
+from livestock_vision.media.frames import inspect_image
+from livestock_vision.media.images import read_image
 from livestock_vision.media.orientation import upright_boxes
 from livestock_vision.media.resize import Canvas
 from livestock_vision.media.scale import Scale, render, spread_of

@@ -1,26 +1,14 @@
-import csv
 import json
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import livestock_vision as lv
-from livestock_vision.cli.app import app
-from tests.builders import blob_frame, save, video, write
+from tests.builders import blob_frame, command, rows, save, video, write
 
 PIXELS, TRUTH = blob_frame(np.random.default_rng(99))
-
-
-def command(*words):
-    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    return result.exit_code, result.output
-
-
-def rows(path):
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 def finds_both(prediction, truth=TRUTH):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from livestock_vision import Boxes, InputError
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.splits import split_dataset
-from livestock_vision.media.images import ImageInfo
+from livestock_vision.media.frames import ImageInfo
 from livestock_vision.settings import DataSettings
 from livestock_vision.structures import Classes
 from tests.builders import picture, read, save, write

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from livestock_vision.errors import Faults, InputError
-from livestock_vision.media.images import ImageInfo, read_image
+from livestock_vision.media.frames import ImageInfo, read_frames
 from livestock_vision.media.scale import Scale, check_fit
 from livestock_vision.structures import Array, Classes, Frame, Labels
 
@@ -48,7 +48,7 @@ class Dataset:
         return self.with_items(item for item in self.items if item.split == split)
 
     def frame(self, item: Item) -> Frame:
-        return Frame(read_image(self.root / item.file), self.root / item.file)
+        return next(read_frames(self.root / item.file, radiometric=item.image.spread is not None))
 
     def class_counts(self, items: Iterable[Item] | None = None) -> Array:
         """How often each class is labelled, in `items` or in the whole table."""

@@ -12,14 +12,16 @@ from livestock_vision.data.supplied_splits import SuppliedSplits, one_split
 from livestock_vision.errors import Faults, InputError, count
 from livestock_vision.files import walk
 from livestock_vision.formats.annotations import split_named
-from livestock_vision.media.images import ImageInfo, inspect_image, is_image
+from livestock_vision.media.frames import ImageInfo, inspect_image, is_still
+from livestock_vision.media.images import is_image
+from livestock_vision.media.thermal.alignment import CANNOT_ALIGN
 from livestock_vision.structures import Classes, Labels
 
 
 class DatasetFolder:
     """Reads, and never writes. Faults gather in `faults` until `dataset` raises them together."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, radiometric: bool) -> None:
         if not root.is_dir():
             what = "is a file; give the folder that holds it" if root.exists() else "does not exist"
             raise InputError(f"The dataset {root} {what}.")
@@ -28,13 +30,17 @@ class DatasetFolder:
         self.notes: list[str] = []
         listing = dict(walk(root))
         files = [file for inside in listing.values() for file in inside]
-        images = [file for file in files if is_image(file)]
+        # Temperatures exported beside a picture of the same name are that image again.
+        pictured = {file.with_suffix("") for file in files if is_image(file)}
+        images = [f for f in files if is_image(f) or (f.with_suffix("") not in pictured and is_still(f))]
         if not images:
-            raise InputError(f"The dataset {root} holds no images (JPEG, PNG, TIFF, BMP or WebP).")
+            raise InputError(f"The dataset {root} holds no images (JPEG, PNG, TIFF, BMP, WebP or thermal files).")
         self.other_files = [file for file in files if not is_image(file)]
-        self.images, unreadable = self._inspect(images)
+        self.images, unreadable = self._inspect(images, radiometric)
         self.index = ImageIndex(root, [*self.images, *unreadable])
         self._check_for_empty(listing, images)
+        if any(fault.cause == CANNOT_ALIGN for fault in self.faults):
+            self.faults.add(root, "remove the files that cannot be aligned, or set data.radiometric=false")
 
     def dataset(
         self, labels: Mapping[Path, Labels], classes: Classes, splits_in_labels: Mapping[Path, Collection[str]]
@@ -74,10 +80,10 @@ class DatasetFolder:
                 named.append(folder)
                 self.faults.add(folder, "holds no images; fill the folder or remove it")
 
-    def _inspect(self, paths: list[Path]) -> tuple[dict[Path, ImageInfo], list[Path]]:
+    def _inspect(self, paths: list[Path], radiometric: bool) -> tuple[dict[Path, ImageInfo], list[Path]]:
         def inspect(path: Path) -> ImageInfo | None:
             with self.faults.collecting():
-                return inspect_image(path)
+                return inspect_image(path, radiometric)
             return None
 
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:

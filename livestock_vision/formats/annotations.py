@@ -42,6 +42,11 @@ class Annotation:
     ids: dict[str, int] = field(default_factory=dict)
     """Every class that the file or its class list declares."""
     split: str | None = None
+    frame: int | None = None
+    """The frame of a recording that is meant. None for all."""
+
+    def agrees_with(self, other: "Annotation") -> bool:
+        return [box[:2] for box in self.boxes] == [box[:2] for box in other.boxes]
 
 
 def split_named(name: str) -> str | None:

@@ -21,10 +21,13 @@ def column_name(text: str) -> str:
     return "_".join(text.casefold().split())
 
 
-def read_table(path: Path, key_columns: Collection[str]) -> list[tuple[int, dict[str, str]]]:
+def read_table(
+    path: Path, key_columns: Collection[str], is_header: Callable[[list[str]], bool] | None = None
+) -> list[tuple[int, dict[str, str]]]:
     """The rows of a table, each with its line number.
 
-    The header is the first row that has one of `key_columns`; that also settles the separator.
+    The header is the first row that has one of `key_columns`, or that `is_header` accepts.
+    That also settles the separator.
     """
     text = read_text(path, MAX_TABLE_MB)
     with parsing(path, "a table", csv.Error):
@@ -33,7 +36,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> list[tuple[int, dict
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             for cells in itertools.islice(reader, _HEADER_SEARCH_ROWS):
                 header = [column_name(cell) for cell in cells]
-                if any(name in key_columns for name in header):
+                if is_header(header) if is_header else any(name in key_columns for name in header):
                     readings.append((header, reader))
                     break
         if not readings:

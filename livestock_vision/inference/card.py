@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from livestock_vision.errors import FileError
-from livestock_vision.files import check_format, read_json, write_json
+from livestock_vision.files import read_versioned, write_json
 from livestock_vision.media.images import check_pixels
 from livestock_vision.media.resize import Canvas
 from livestock_vision.structures import LABEL_KINDS, Classes
@@ -34,12 +34,7 @@ class ModelCard(BaseModel, frozen=True):
     @classmethod
     def load(cls, folder: Path) -> Self:
         path = folder / CARD_FILE
-        content = check_format(path, read_json(path), FORMAT_VERSION)
-        try:
-            card = cls.model_validate(content)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise FileError(path, f"is damaged ({'.'.join(map(str, first['loc']))}: {first['msg']})") from error
+        card = read_versioned(path, cls, FORMAT_VERSION)
         if card.predicts not in LABEL_KINDS:
             raise FileError(path, f"predicts {card.predicts}, which this release cannot read; upgrade it")
         check_pixels(path, card.canvas.width, card.canvas.height)

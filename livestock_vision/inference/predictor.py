@@ -8,7 +8,8 @@ import onnxruntime
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import check_size, parsing
 from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
-from livestock_vision.media.sources import Sources, find_media, read_frames
+from livestock_vision.media.frames import read_frames
+from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.structures import LABEL_KINDS, Frame, Prediction
 
 MAX_GRAPH_MB = 2048
@@ -52,7 +53,7 @@ class Predictor:
         found = Faults() if faults is None else faults
         for path in find_media(sources, found):
             with found.collecting():
-                for frame in read_frames(path):
+                for frame in read_frames(path, self.card.canvas.radiometric):
                     yield self.predict_frame(frame, confidence)
         if faults is None:
             found.raise_if_any("The input")

@@ -1,10 +1,9 @@
 """Reading image files, upright and at their full depth."""
 
-import hashlib
 import math
-from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,30 +13,24 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from livestock_vision.errors import FileError
 from livestock_vision.files import check_size, parsing
 from livestock_vision.media.orientation import swaps_sides, upright_pixels
-from livestock_vision.media.scale import Spread, spread_of
 from livestock_vision.structures import Array
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+JPEG_SUFFIXES = frozenset({".jfif", ".jpe", ".jpeg", ".jpg"})
+IMAGE_SUFFIXES = JPEG_SUFFIXES | {".bmp", ".png", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 150_000_000
 MAX_FILE_MB = 512
 
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_THUMBNAIL = (8, 8)
 
 
-@dataclass(frozen=True, slots=True)
-class ImageInfo:
-    """What one pass over an image file tells."""
-
+class Decoded(NamedTuple):
+    pixels: Array
     size: tuple[int, int]
-    """Upright width and height."""
+    """The full width and height, whatever size the pixels were decoded at."""
     orientation: int
-    digest: bytes
-    thumbnail: bytes
-    """A tiny copy as float32, to tell how alike two images are."""
-    spread: Spread | None
-    """The range of values in a 16-bit or float image."""
+    zoom: float = 1.0
+    """The digital zoom that the camera states."""
 
 
 def is_image(path: Path) -> bool:
@@ -46,19 +39,15 @@ def is_image(path: Path) -> bool:
 
 def read_image(path: Path) -> Array:
     """Upright pixels, height x width (grey) or height x width x 3 (RGB), in the file's own values."""
-    pixels, _, orientation = _decode(path, rough=False)
-    return upright_pixels(pixels, orientation)
+    return preview_image(path, None).pixels
 
 
-def inspect_image(path: Path) -> ImageInfo:
-    """Decode the whole file, as cheaply as its format allows, and describe it."""
-    pixels, size, orientation = _decode(path, rough=True)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha1").digest()
-    tiny = cv2.resize(np.nan_to_num(pixels).astype(np.float32), _THUMBNAIL, interpolation=cv2.INTER_AREA)
-    thumbnail = (tiny if tiny.ndim == 2 else tiny.mean(axis=2)).tobytes()
-    upright = (size[1], size[0]) if swaps_sides(orientation) else size
-    return ImageInfo(upright, orientation, digest, thumbnail, spread_of(pixels))
+def preview_image(path: Path, least_side: int | None) -> Decoded:
+    """The upright image. A JPEG is decoded at a reduced size, down to `least_side`, which is much quicker."""
+    pixels, size, orientation, zoom = _decode(path, least_side)
+    return Decoded(
+        upright_pixels(pixels, orientation), size[::-1] if swaps_sides(orientation) else size, orientation, zoom
+    )
 
 
 def check_pixels(path: Path, width: int, height: int) -> None:
@@ -66,22 +55,22 @@ def check_pixels(path: Path, width: int, height: int) -> None:
         raise FileError(path, f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def _decode(path: Path, rough: bool) -> tuple[Array, tuple[int, int], int]:
+def _decode(path: Path, least_side: int | None) -> Decoded:
     """Stored pixels, their full width and height, and the EXIF orientation."""
     check_size(path, MAX_FILE_MB)
     # Damaged files make decoders raise errors of every kind.
     with parsing(path, "an image", Exception):
         with path.open("rb") as file:
             decoded = _decode_tiff(path) if file.read(4) in _TIFF_MAGIC else None
-            pixels, size, orientation = decoded or _decode_picture(path, file, rough)
+            pixels, size, orientation, zoom = decoded or _decode_picture(path, file, least_side)
         if pixels.ndim == 3:
             pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
         if pixels.dtype.kind == "f" and not np.isfinite(pixels).any():
             raise FileError(path, "every pixel is NaN or infinite")
-        return pixels, size, orientation
+        return Decoded(pixels, size, orientation, zoom)
 
 
-def _decode_tiff(path: Path) -> tuple[Array, tuple[int, int], int] | None:
+def _decode_tiff(path: Path) -> Decoded | None:
     """A grey or RGB TIFF. None for palette, CMYK and other colour models, which Pillow converts."""
     with tifffile.TiffFile(path) as tiff:
         page, series = tiff.pages.first, tiff.series[0]
@@ -95,10 +84,10 @@ def _decode_tiff(path: Path) -> tuple[Array, tuple[int, int], int] | None:
         pixels = page.asarray()
         if page.axes == "SYX":
             pixels = np.moveaxis(pixels, 0, -1)
-        return pixels, size, int(page.tags.valueof("Orientation", 1))
+        return Decoded(pixels, size, int(page.tags.valueof("Orientation", 1)))
 
 
-def _decode_picture(path: Path, file: BinaryIO, rough: bool) -> tuple[Array, tuple[int, int], int]:
+def _decode_picture(path: Path, file: BinaryIO, least_side: int | None) -> Decoded:
     # Given a path, Pillow maps a plain TIFF into memory and scrambles it if it is turned.
     try:
         image = Image.open(file, formats=_FORMATS)
@@ -111,13 +100,15 @@ def _decode_picture(path: Path, file: BinaryIO, rough: bool) -> tuple[Array, tup
         check_pixels(path, *size)
         # Pillow keeps only the high byte of 16-bit colour.
         deep_colour = image.format == "PNG" and image.mode != "I;16" and ";16" in str(image.tile[0].args)
-        if rough:
-            image.draft(None, _THUMBNAIL)
+        if least_side:
+            image.draft(None, (least_side, least_side))
         image.load()
         # Pillow turns a TIFF upright as it loads it, and removes the tag.
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if deep_colour:
             bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-            return np.asarray(bgr)[..., 2::-1], size, orientation
+            return Decoded(np.asarray(bgr)[..., 2::-1], size, orientation)
         as_stored = image.mode in ("L", "RGB", "I;16")
-        return np.asarray(image if as_stored else image.convert("RGB")), size, orientation
+        zoom = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DigitalZoomRatio)
+        zoom = float(zoom) if isinstance(zoom, Real) and 1 < float(zoom) < 100 else 1.0
+        return Decoded(np.asarray(image if as_stored else image.convert("RGB")), size, orientation, zoom)

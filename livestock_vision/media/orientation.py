@@ -21,6 +21,11 @@ def swaps_sides(orientation: int) -> bool:
     return _STEPS.get(orientation, _UPRIGHT)[0]
 
 
+def undoing(orientation: int) -> int:
+    """The orientation that turns an upright image back. All but the quarter turns undo themselves."""
+    return {6: 8, 8: 6}.get(orientation, orientation)
+
+
 def upright_pixels(pixels: Array, orientation: int) -> Array:
     transpose, mirror_x, mirror_y = _STEPS.get(orientation, _UPRIGHT)
     pixels = pixels.swapaxes(0, 1) if transpose else pixels

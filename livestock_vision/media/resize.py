@@ -33,6 +33,11 @@ class Canvas:
     height: int
     scale: Scale | None = None
 
+    @property
+    def radiometric(self) -> bool:
+        """Whether the network learnt on temperatures, and so is shown those instead of a JPEG's own picture."""
+        return self.scale is not None and self.scale.depth == "float"
+
     def fitted_size(self, size: tuple[int, int]) -> tuple[int, int]:
         """The largest size within the canvas that keeps an image's shape."""
         ratio = min(self.width / size[0], self.height / size[1])

@@ -31,8 +31,9 @@ def spread_of(pixels: Array) -> Spread | None:
     """None for an 8-bit image, which is a picture already."""
     if pixels.dtype == np.uint8:
         return None
-    values = pixels[np.isfinite(pixels)].astype(np.float64)
-    return Spread(_depth_of(pixels), *np.percentile(values, [0, 0.1, 99.9, 100]).tolist())
+    values = np.sort(pixels[np.isfinite(pixels)])
+    outer = len(values) // 1000
+    return Spread(_depth_of(pixels), *map(float, values[[0, outer, -1 - outer, -1]]))
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,21 @@ class Scale:
         top = float(min(maximum.max(), usual_high + margin))
         return cls(spreads[0].depth, bottom, top if top > bottom else bottom + 1)
 
+    def covers(self, pixels: Array) -> bool:
+        """Whether these values are of the scale's own type and unit."""
+        return self.depth == _depth_of(pixels) and self.reaches(np.nanmin(pixels), np.nanmax(pixels))
+
+    def reaches(self, minimum: float, maximum: float) -> bool:
+        span = self.high - self.low
+        return minimum <= self.high + span and maximum >= self.low - span
+
 
 def check_fit(source: Path, scale: Scale | None, depth: Depth, minimum: float, maximum: float) -> Scale:
     """Refuse an image in other units than the scale's, which would render blank and seem to show nothing."""
     if scale is None or scale.depth != depth:
         known = "8-bit pictures" if scale is None else f"{scale.depth} values"
         raise FileError(source, f"holds {depth} values, but the model's training images hold {known}")
-    reach = scale.high - scale.low
-    if minimum > scale.high + reach or maximum < scale.low - reach:
+    if not scale.reaches(minimum, maximum):
         span = f"{scale.low:g} to {scale.high:g}"
         raise FileError(source, f"all its values lie far outside the model's scale, {span}; check the unit")
     return scale

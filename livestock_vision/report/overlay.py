@@ -1,5 +1,6 @@
 """Labels drawn on pictures."""
 
+from collections.abc import Sequence
 from functools import cache, singledispatch
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,7 +33,7 @@ def draw(
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font(size: int) -> ImageFont.FreeTypeFont:
     """matplotlib's DejaVu Sans, which covers Latin, Greek and Cyrillic, found without importing it."""
     spec = find_spec("matplotlib")
     assert spec and spec.origin
@@ -47,18 +48,25 @@ def _draw_labels(labels: object, image: Image.Image, zoom: float, classes: Class
 
 @_draw_labels.register
 def _draw_boxes(labels: Boxes, image: Image.Image, zoom: float, classes: Classes | None) -> None:
-    pen = ImageDraw.Draw(image)
-    line = max(2, round(max(image.size) / 400))
-    font = _font(6 * line)
+    line = _line_width(image)
     for box, index, score in zip((labels.xyxy * zoom).tolist(), labels.classes, labels.scores, strict=True):
         if classes is None:
-            pen.rectangle(box, outline="black", width=line + 1)
-            pen.rectangle(box, outline="white", width=line)
-            continue
-        colour = PALETTE[index % len(PALETTE)]
-        pen.rectangle(box, outline=colour, width=line)
-        text = f"{classes.names[index]} {score:.2f}"
-        _, _, width, height = pen.textbbox((0, 0), text, font)
-        x, y = max(0, min(box[0], image.width - width - 4)), max(0, box[1] - height - 1)
-        pen.rectangle((x, y, x + width + 4, y + height + 1), fill=colour)
-        pen.text((x + 2, y), text, fill="black", font=font)
+            ImageDraw.Draw(image).rectangle(box, outline="black", width=line + 1)
+            ImageDraw.Draw(image).rectangle(box, outline="white", width=line)
+        else:
+            tagged_box(image, box, f"{classes.names[index]} {score:.2f}", PALETTE[index % len(PALETTE)])
+
+
+def _line_width(image: Image.Image) -> int:
+    return max(2, round(max(image.size) / 400))
+
+
+def tagged_box(image: Image.Image, box: Sequence[float], text: str, colour: str, text_size: int = 0) -> None:
+    """An outline with its text above it, kept within the picture."""
+    pen, line = ImageDraw.Draw(image), _line_width(image)
+    letters = font(max(text_size, 6 * line))
+    pen.rectangle(box, outline=colour, width=line)
+    _, _, width, height = pen.textbbox((0, 0), text, letters)
+    x, y = max(0, min(box[0], image.width - width - 4)), max(0, box[1] - height - 1)
+    pen.rectangle((x, y, x + width + 4, y + height + 1), fill=colour)
+    pen.text((x + 2, y), text, fill="black", font=letters)

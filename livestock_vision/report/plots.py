@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib
@@ -35,9 +35,13 @@ def lines(series: Series, caption: str, **axes_settings: Any) -> Picture:
     return _plot(series, caption, line, axes_settings)
 
 
-def dots(series: Series, caption: str, **axes_settings: Any) -> Picture:
+def dots(series: Series, caption: str, levels: Sequence[float] = (), **axes_settings: Any) -> Picture:
+    """`levels` are drawn as dashed lines across the plot."""
+
     def cloud(axes: Axes, x: Any, y: Any) -> object:
-        return axes.scatter(x, y, s=9, alpha=0.5, linewidths=0, rasterized=True)
+        for level in levels:
+            axes.axhline(level, color="0.3", linestyle="--", linewidth=1)
+        return axes.scatter(x, y, s=9 if len(x) > 100 else 30, alpha=0.6, linewidths=0, rasterized=True)
 
     return _plot(series, caption, cloud, axes_settings)
 
@@ -49,7 +53,7 @@ def _plot(series: Series, caption: str, mark: Callable[..., Any], axes_settings:
         axes = figure.subplots()
         marks = [mark(axes, x, y) for x, y in series.values()]
         axes.set(**axes_settings)
-        if 0 < len(series) <= _MOST_IN_LEGEND:
+        if any(series) and len(series) <= _MOST_IN_LEGEND:
             axes.legend(marks, [name[:30] for name in series], fontsize="small", loc="best")
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})

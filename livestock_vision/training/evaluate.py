@@ -44,7 +44,9 @@ def evaluate(
     root = Path(data).expanduser() if data else recipe.data.root or folder.sample
     if output and Path(output).expanduser().resolve().is_relative_to(root.resolve()):
         raise InputError(f"The output {output} lies inside the dataset, which is never written to.")
-    dataset = task.read(root, recipe.data)
+    dataset = task.read(
+        root, recipe.data.model_copy(update={"radiometric": card.canvas.radiometric and stored.data.radiometric})
+    )
     dataset = align_classes(choose_classes(dataset, recipe.data.classes, strict=False), card.classes)
     dataset = _held_out(dataset, folder, own=not data and recipe.data.root == stored.data.root)
     dataset.check_renders(card.canvas.scale)

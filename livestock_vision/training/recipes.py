@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from livestock_vision.errors import FileError, InputError, suggest
 from livestock_vision.files import parse_yaml, read_yaml
-from livestock_vision.settings import Recipe
+from livestock_vision.settings import Recipe, cause_of
 
 Overrides = Mapping[str, Any] | Sequence[str]
 RECIPE_FILE = "recipe.yaml"
@@ -113,6 +113,6 @@ def _complaints(error: ValidationError) -> Iterator[str]:
             same_name = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
             yield f"Unknown key {key}. " + (f"Did you mean {same_name[0]}?" if same_name else suggest(key, known))
         else:
-            cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            cause = cause_of(problem["msg"])
             causes.setdefault(f"{key}={problem['input']}", []).append(cause)
     yield from (f"{setting}: {', or '.join(found)}." for setting, found in causes.items())

@@ -1,0 +1,63 @@
+"""Tables and pictures that are written as results come, and that never replace a user's own files."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from livestock_vision.errors import FileError
+from livestock_vision.files import claim_folder, shared_depth, writing
+from livestock_vision.formats.tables import table_writer
+from livestock_vision.media.frames import is_recording
+
+
+class ResultTable(ExitStack):
+    """A CSV file. An earlier one of the same kind is replaced once there is something to put in its place."""
+
+    def __init__(self, path: Path, header: Sequence[str], optional: Sequence[str] = ()) -> None:
+        """`optional` are last columns that a table of this kind may have or lack."""
+        super().__init__()
+        self.path = path.expanduser()
+        self.header = header
+        self._write: Any = None
+        if self.path.suffix.lower() != ".csv":
+            raise FileError(self.path, "the output's name must end in .csv")
+        if self.path.is_file():
+            with writing(self.path), self.path.open("rb") as file:
+                first_line = file.readline(10_000).strip()
+            usual = [name for name in header if name not in optional]
+            if first_line not in {",".join(names).encode() for names in ([], usual, [*usual, *optional])}:
+                raise FileError(self.path, "exists and is not an earlier table of this kind; choose another name")
+
+    def write(self, rows: Iterable[Sequence[Any]]) -> None:
+        with writing(self.path):
+            if self._write is None:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._write = self.enter_context(table_writer(self.path, self.header))
+            self._write(rows)
+
+
+class PictureFolder:
+    """Pictures keep their sources' folders below the deepest one that all share."""
+
+    def __init__(self, folder: Path, files: Sequence[Path]) -> None:
+        self._folder = folder = folder.expanduser()
+        claim_folder(folder, "pictures")
+        inside = folder.resolve()
+        for file in files:
+            if file.resolve().is_relative_to(inside):
+                raise FileError(folder, f"holds the input {file.name}; choose another folder for the pictures")
+        self._below_root = {file: Path(*file.parent.resolve().parts[1:], file.name) for file in files}
+        self._shared = shared_depth(*self._below_root.values())
+
+    def save(self, picture: Image.Image, source: Path, frame: int) -> None:
+        path = self._folder.joinpath(*self._below_root[source].parts[self._shared :])
+        if frame or is_recording(source):
+            path = path / f"{frame:06}.jpg"
+        elif path.suffix != ".jpg":
+            path = path.with_name(f"{path.name}.jpg")
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            picture.save(path, quality=90)

@@ -1,0 +1,92 @@
+"""Any file as frames for a network."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from livestock_vision.errors import FileError
+from livestock_vision.media.images import JPEG_SUFFIXES, is_image, preview_image, read_image
+from livestock_vision.media.scale import Spread, spread_of
+from livestock_vision.media.thermal.alignment import align
+from livestock_vision.media.thermal.readers import SEQUENCE_SUFFIXES, is_thermal_only, read_grids
+from livestock_vision.media.thermal.thermogram import Thermogram
+from livestock_vision.media.video import is_video, read_video
+from livestock_vision.structures import Frame
+
+_THUMBNAIL = 8
+
+
+@dataclass(frozen=True, slots=True)
+class ImageInfo:
+    """What one pass over an image file tells."""
+
+    size: tuple[int, int]
+    """Upright width and height."""
+    orientation: int
+    digest: bytes
+    thumbnail: bytes
+    """A tiny copy as float32, to tell how alike two images are."""
+    spread: Spread | None
+    """The range of values in an image of temperatures, or any other of more than 8 bits."""
+
+
+def is_recording(path: Path) -> bool:
+    return is_video(path) or path.suffix.lower() in SEQUENCE_SUFFIXES
+
+
+def is_still(path: Path) -> bool:
+    return is_image(path) or (is_thermal_only(path) and not is_recording(path))
+
+
+def read_frames(path: Path, radiometric: bool) -> Iterator[Frame]:
+    """With `radiometric`, a JPEG that holds temperatures gives those, laid out as its picture is."""
+    if is_video(path):
+        yield from read_video(path)
+    elif not is_image(path) and (is_thermal_only(path) or path.suffix.lower() == ".csv"):
+        yield from _thermal_frames(path)
+    else:
+        yield (radiometric and _behind_picture(path)) or Frame(read_image(path), path)
+
+
+def inspect_image(path: Path, radiometric: bool = True) -> ImageInfo:
+    """Decode the whole file, as cheaply as its format allows, and describe it."""
+    if is_image(path):
+        pixels, size, orientation, _ = preview_image(path, _THUMBNAIL)
+        if radiometric and (frame := _behind_picture(path)):
+            pixels = frame.pixels
+    else:
+        frames = list(islice(_thermal_frames(path), 2))
+        if len(frames) != 1:
+            raise FileError(path, "must hold one frame, to be labelled as an image")
+        pixels, size, orientation = frames[0].pixels, frames[0].size, 1
+    if not np.isfinite(pixels).any():
+        raise FileError(path, "every pixel is NaN or infinite")
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha1").digest()
+    tiny = cv2.resize(np.nan_to_num(pixels).astype(np.float32), (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
+    thumbnail = (tiny if tiny.ndim == 2 else tiny.mean(axis=2)).tobytes()
+    return ImageInfo(size, orientation, digest, thumbnail, spread_of(pixels))
+
+
+def _behind_picture(path: Path) -> Frame | None:
+    grid = next(read_grids(path), None) if path.suffix.lower() in JPEG_SUFFIXES else None
+    if grid is None:
+        return None
+    celsius = grid.for_skin().celsius if isinstance(grid, Thermogram) else grid.astype(np.float32)
+    return Frame(align(path, celsius).as_picture(celsius), path)
+
+
+def _thermal_frames(path: Path) -> Iterator[Frame]:
+    start = None
+    for position, grid in enumerate(read_grids(path)):
+        if isinstance(grid, Thermogram):
+            start = start or grid.time
+            time = (grid.time - start).total_seconds() if grid.time and start and is_recording(path) else None
+            yield Frame(grid.for_skin().celsius, path, grid.index, time)
+        else:
+            yield Frame(grid, path, position)

@@ -1,0 +1,80 @@
+"""The files that carry FFF blocks: radiometric JPEG, and FFF, SEQ and CSQ, which are blocks end to end."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from PIL import ExifTags, Image
+
+from livestock_vision.errors import Faults, FileError, count
+from livestock_vision.files import check_size, parsing
+from livestock_vision.media.images import MAX_FILE_MB
+from livestock_vision.media.thermal.fff import HEADER_BYTES, MAX_BLOCK_BYTES, read_block, read_header, read_index
+from livestock_vision.media.thermal.thermogram import Thermogram
+
+_APP1, _START_OF_SCAN = 0xE1, 0xDA
+_MAX_SEGMENTS = 4096
+
+
+def read_jpeg(path: Path) -> Thermogram | None:
+    """None for a JPEG that has no FLIR data."""
+    check_size(path, MAX_FILE_MB)
+    parts: dict[int, bytes] = {}
+    last = 0
+    with parsing(path, "a JPEG"), path.open("rb") as file:
+        if file.read(2) != b"\xff\xd8":
+            return None
+        for _ in range(_MAX_SEGMENTS):
+            head = file.read(4)
+            length = int.from_bytes(head[2:]) - 2
+            if len(head) < 4 or head[0] != 0xFF or head[1] == _START_OF_SCAN or length < 0:
+                break
+            segment = file.read(length)
+            if head[1] == _APP1 and segment.startswith(b"FLIR\0") and len(segment) >= 8:
+                parts[segment[6]], last = segment[8:], segment[7]
+    if not parts:
+        return None
+    if not parts.keys() >= set(range(last + 1)):
+        raise FileError(path, "is cut off or damaged: part of its FLIR data is missing")
+    thermogram = read_block(b"".join(parts[number] for number in sorted(parts)), path)
+    if thermogram.camera:
+        return thermogram
+    with parsing(path, "a JPEG"), Image.open(path) as image:
+        return replace(thermogram, camera=str(image.getexif().get(ExifTags.Base.Model, "")).strip("\0 ") or None)
+
+
+def read_sequence(path: Path) -> Iterator[Thermogram]:
+    """Yield every whole frame, holding one at a time. If any is not whole, raise `FileError` after the last."""
+    damaged, frames = Faults(), 0
+    if not path.is_file():
+        raise FileError(path, "no such file")
+    with parsing(path, "FLIR data"), path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        while file.tell() < size or not frames:
+            try:
+                block = _next_block(file, size)
+            except ValueError as error:
+                if not frames:
+                    raise
+                kept = count(frames - len(damaged), "whole frame")
+                raise FileError(path, f"frame {frames} cannot be read ({error}); kept {kept}") from None
+            with damaged.collecting():
+                yield replace(read_block(block, path), index=frames)
+            frames += 1
+    if damaged:
+        raise FileError(path, f"{len(damaged)} of {count(frames, 'frame')} failed: {damaged[0].cause}")
+
+
+def _next_block(file: BinaryIO, size: int) -> bytes:
+    """A block ends where its last record does. Searching for the next header would find one in the pixels."""
+    start = file.tell()
+    header = read_header(file.read(HEADER_BYTES))
+    file.seek(start + header.index_start)
+    records = read_index(header, file.read(header.index_end - header.index_start))
+    length = max([HEADER_BYTES, header.index_end, *(end for _, _, end in records)])
+    if length > min(size - start, MAX_BLOCK_BYTES):
+        raise ValueError("it is cut off")
+    file.seek(start)
+    return file.read(length)
