@@ -7,19 +7,14 @@ It takes about half an hour on two cores, which must be otherwise idle.
 """
 
 import argparse
-import contextlib
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
+from processes import Measured, measure
 
 import livestock_vision as lv
 from livestock_vision.data.box_labels import read_boxes
@@ -32,29 +27,6 @@ OUR_SECONDS = 300
 RISING_BUDGETS = (15, 30, 45, 60, 90, 150)
 SPEED_EPOCHS = 3
 CACHE_MB = 256
-
-
-@dataclass
-class Measured:
-    result: dict[str, Any]
-    wall_seconds: float
-    peak_mb: float
-
-
-def measure(arguments: list[str], result: Path) -> Measured:
-    """Run Python with these arguments, and read the JSON file that it leaves."""
-    log, started, peak = Path(tempfile.mkstemp(dir=result.parents[1])[1]), time.monotonic(), 0
-    with (
-        log.open("w") as output,
-        psutil.Popen([sys.executable, *arguments], stdout=output, stderr=subprocess.STDOUT) as process,
-    ):
-        while process.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.2)
-    if process.returncode:
-        raise SystemExit(log.read_text())
-    return Measured(json.loads(result.read_text()), time.monotonic() - started, peak / 2**20)
 
 
 class Bench:

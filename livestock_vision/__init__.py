@@ -9,8 +9,12 @@ opt_out()
 
 if TYPE_CHECKING:
     from livestock_vision.errors import Faults, InputError
+    from livestock_vision.herd.calibrate import calibrate
+    from livestock_vision.herd.round_tables import measure_temperatures, temperature
     from livestock_vision.inference.predictor import Predictor, load
     from livestock_vision.inference.results import write_predictions
+    from livestock_vision.media.thermal.readers import read_thermal, read_thermal_frames, thermal_reader
+    from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
     from livestock_vision.metrics.detection import DetectionScorer
     from livestock_vision.models.detector import Detector
     from livestock_vision.structures import Boxes, Frame, Prediction
@@ -32,6 +36,14 @@ _MODULES = {
     "Predictor": "inference.predictor",
     "Run": "training.run",
     "Task": "tasks.base",
+    "Conditions": "media.thermal.thermogram",
+    "Thermogram": "media.thermal.thermogram",
+    "calibrate": "herd.calibrate",
+    "measure_temperatures": "herd.round_tables",
+    "temperature": "herd.round_tables",
+    "read_thermal": "media.thermal.readers",
+    "read_thermal_frames": "media.thermal.readers",
+    "thermal_reader": "media.thermal.readers",
     "evaluate": "training.evaluate",
     "load": "inference.predictor",
     "train": "training.train",
@@ -39,6 +51,7 @@ _MODULES = {
 }
 __all__ = [
     "Boxes",
+    "Conditions",
     "DetectionScorer",
     "DetectionTask",
     "Detector",
@@ -49,8 +62,15 @@ __all__ = [
     "Predictor",
     "Run",
     "Task",
+    "Thermogram",
+    "calibrate",
     "evaluate",
     "load",
+    "measure_temperatures",
+    "read_thermal",
+    "read_thermal_frames",
+    "temperature",
+    "thermal_reader",
     "train",
     "write_predictions",
 ]

@@ -1,12 +1,14 @@
 """The verbs."""
 
+import runpy
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli.display import exit_codes, results, show_scores
+from livestock_vision.cli import thermal
+from livestock_vision.cli.display import exit_codes, finish, results, show_scores, warn_generated
 from livestock_vision.console import console
 from livestock_vision.errors import count
 
@@ -17,6 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 RunFolder = Annotated[Path, typer.Argument(help="A run folder made by fit.")]
+
+
+@app.callback()
+def options(
+    readers: Annotated[Path | None, typer.Option(help="A Python file of yours that adds thermal readers.")] = None,
+) -> None:
+    if readers:
+        with exit_codes():
+            runpy.run_path(str(readers))
 
 
 @app.command()
@@ -68,12 +79,13 @@ def predict(
     with exit_codes():
         predictor = lv.load(run)
         if predictor.card.generated:
-            console.print("This model was trained on generated data; do not rely on it for real animals.")
+            warn_generated()
         with console.status("Predicting") as status:
             written = lv.write_predictions(
                 predictor, sources, output, pictures, confidence, lambda frames: status.update(f"{frames} frames")
             )
         results.print(f"Found {written.found} in {count(written.frames, 'frame')}; wrote {output}.")
-    for fault in written.faults:
-        console.print(f"Failed: {fault}", style="red")
-    raise typer.Exit(1 if written.faults else 0)
+    finish(written.faults)
+
+
+app.add_typer(thermal.verbs)

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from livestock_vision.console import console
-from livestock_vision.errors import InputError
-from livestock_vision.report.page import cell, score_table
+from livestock_vision.errors import Faults, InputError
+from livestock_vision.report import page
 
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -28,10 +28,24 @@ def exit_codes() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def show_scores(metrics: Mapping[str, Any]) -> None:
-    scores = score_table(metrics)
-    columns = [Column(name, justify="right" if position else "left") for position, name in enumerate(scores.header)]
-    table = Table(*columns, title="Scores on generated data" if metrics["generated"] else None, box=box.SIMPLE)
-    for row in scores.rows:
-        table.add_row(*map(cell, row))
+def show_table(content: page.Table, title: str | None = None) -> None:
+    columns = [Column(name, justify="right" if position else "left") for position, name in enumerate(content.header)]
+    table = Table(*columns, title=title, box=box.SIMPLE)
+    for row in content.rows:
+        table.add_row(*map(page.cell, row))
     results.print(table)
+
+
+def show_scores(metrics: Mapping[str, Any]) -> None:
+    show_table(page.score_table(metrics), "Scores on generated data" if metrics["generated"] else None)
+
+
+def warn_generated() -> None:
+    console.print("This model was trained on generated data; do not rely on it for real animals.")
+
+
+def finish(faults: Faults) -> None:
+    """Name the inputs that failed, and exit with 1 if there are any."""
+    for fault in faults:
+        console.print(f"Failed: {fault}", style="red")
+    raise typer.Exit(1 if faults else 0)

@@ -1,0 +1,35 @@
+"""Timing a whole command, and watching its memory."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+@dataclass
+class Measured:
+    result: Any
+    wall_seconds: float
+    peak_mb: float
+
+
+def measure(arguments: list[str], result: Path | None = None) -> Measured:
+    """Run Python with these arguments, and read the JSON file `result` that it leaves."""
+    started, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile() as log:
+        with psutil.Popen([sys.executable, *arguments], stdout=log, stderr=subprocess.STDOUT) as process:
+            while process.poll() is None:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(0.05)
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(log.read().decode(errors="replace"))
+    return Measured(result and json.loads(result.read_text()), time.monotonic() - started, peak / 2**20)

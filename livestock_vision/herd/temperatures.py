@@ -1,0 +1,138 @@
+"""From thermal files to a reading for each ear."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from livestock_vision.errors import Faults, FileError, InputError, suggest
+from livestock_vision.files import absolute, folded
+from livestock_vision.herd.calibration import Calibration
+from livestock_vision.herd.camera_checks import drift_correction, implausible_settings
+from livestock_vision.herd.context import Context, Contexts
+from livestock_vision.herd.finders import Finder, LabelFinder, ModelFinder, View
+from livestock_vision.herd.settings import MeasureSettings
+from livestock_vision.herd.skin import BoxTemperatures, background_of, measure_box, pixel_bounds
+from livestock_vision.media.sources import Sources, find_media
+from livestock_vision.media.thermal.readers import conditions_in, has_picture, read_thermograms
+from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
+from livestock_vision.structures import Array, Boxes
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One ear."""
+
+    name: str
+    confidence: float | None
+    box: tuple[float, ...]
+    sensor_box: tuple[int, int, int, int]
+    surface: BoxTemperatures | None
+    flags: tuple[str, ...]
+    """Why the reading should not be relied on. Any flag keeps it out of the summary."""
+
+
+@dataclass(frozen=True)
+class MeasuredFrame:
+    thermogram: Thermogram
+    """Under the settings used, and corrected for drift."""
+    context: Context
+    readings: list[Reading]
+    labelled: bool
+    on_picture: bool
+    drift: float | None
+    climate: dict[str, float]
+    """Air temperature and humidity as the user measured them, never a camera's defaults."""
+    flags: tuple[str, ...]
+
+
+class Round:
+    """Everything that can be refused is refused on construction. Iterating measures one frame at a time."""
+
+    def __init__(self, sources: Sources, settings: MeasureSettings, faults: Faults) -> None:
+        self.settings = settings
+        self.faults = faults
+        self.files = find_media(sources, faults, temperatures=True)
+        if not self.files:
+            faults.raise_if_any("The input")
+            raise InputError("No files were given.")
+        located = list(map(absolute, self.files))
+        self.finder: Finder
+        if settings.model:
+            self.finder = ModelFinder(settings.model, settings.confidence)
+        else:
+            assert settings.boxes
+            self.finder = LabelFinder(settings.boxes, located, faults)
+        self._new_class = self._chosen_classes()
+        self._contexts = Contexts(located, settings)
+        self.calibration = Calibration.load(settings.calibration) if settings.calibration else None
+
+    def _chosen_classes(self) -> Array:
+        names, wanted = self.finder.classes.names, set(map(folded, self.settings.classes))
+        for name in wanted - set(map(folded, names)):
+            raise InputError(f"There is no class {name!r} to measure. {suggest(name, names)}")
+        return np.array([i if not wanted or folded(name) in wanted else -1 for i, name in enumerate(names)], int)
+
+    def __iter__(self) -> Iterator[MeasuredFrame]:
+        for file in self.files:
+            with self.faults.collecting():
+                for thermogram in read_thermograms(file, self.settings):
+                    yield self._measure(absolute(file), thermogram)
+        if self._contexts.reads:
+            with self.faults.collecting():
+                self._contexts.reads.check_used()
+
+    def _measure(self, file: Path, thermogram: Thermogram) -> MeasuredFrame:
+        stated = conditions_in(self.settings)._replace(**self._contexts.climate(file))
+        climate = {name: value for name, value in stated.stated().items() if name in ("air_celsius", "humidity")}
+        for name in self.calibration.centres.keys() - {"surface", *climate} if self.calibration else ():
+            raise FileError(file, f"the calibration needs its {name}; state it, or give it in metadata.csv")
+        thermogram = thermogram.for_skin(stated)
+        view = View(thermogram, has_picture(thermogram))
+        boxes = self.finder.find(file, view)
+        context = self._contexts.of(file, thermogram)
+        flags = [*context.flags, *implausible_settings(thermogram.settings, stated)]
+        drift = self._drift(view)
+        if drift is not None:
+            thermogram = replace(thermogram, celsius=thermogram.celsius + np.float32(drift), convert=None)
+        elif self.settings.reference:
+            flags.append("reference_hidden")
+        found = Boxes.of() if boxes is None else boxes[~boxes.crowd].relabelled(self._new_class)
+        readings = list(self._readings(found, view, thermogram, flags, context)) if len(found) else []
+        return MeasuredFrame(
+            thermogram, context, readings, boxes is not None, view.on_picture, drift, climate, tuple(flags)
+        )
+
+    def _drift(self, view: View) -> float | None:
+        settings = self.settings
+        if settings.reference is None or settings.reference_celsius is None:
+            return None
+        as_reference = view.thermogram.under(Conditions(emissivity=settings.reference_emissivity))
+        # The reference was located on the picture, whatever the model was shown.
+        alignment = (view if view.on_picture else View(view.thermogram, has_picture(view.thermogram))).alignment
+        box = alignment.to_grid(np.array([settings.reference]))[0]
+        return drift_correction(as_reference.celsius, box, settings.reference_celsius)
+
+    def _readings(
+        self, boxes: Boxes, view: View, thermogram: Thermogram, frame_flags: list[str], context: Context
+    ) -> Iterator[Reading]:
+        celsius, alignment = thermogram.celsius, view.alignment
+        background, per_class = background_of(celsius), Counter(boxes.classes.tolist())
+        # The frame ends at the picture's edge or the sensor's, whichever comes first.
+        seen = alignment.to_grid(np.array([[0, 0, *alignment.picture]]))[0].clip(0, np.tile(alignment.grid, 2))
+        for box, on_grid, index, score in zip(
+            boxes.xyxy, alignment.to_grid(boxes.xyxy), boxes.classes, boxes.scores, strict=True
+        ):
+            bounds = pixel_bounds(on_grid, celsius.shape)
+            inside = (on_grid[:2] < seen[2:]).all() and (on_grid[2:] > seen[:2]).all()
+            surface = measure_box(celsius, bounds, background) if inside else None
+            own = {
+                "no_temperatures": surface is None,
+                "cut_off": min(*(on_grid[:2] - seen[:2]), *(seen[2:] - on_grid[2:])) < 1,
+                "several_animals": context.animal is not None and per_class[index] > self.settings.most_per_animal,
+            }
+            flags = (*(surface.flags if surface else ()), *(name for name in own if own[name]), *frame_flags)
+            confidence = float(score) if self.settings.model else None
+            yield Reading(self.finder.classes.names[index], confidence, tuple(box.tolist()), bounds, surface, flags)
