@@ -84,7 +84,7 @@ def parsing(path: Path | str, kind: str, *errors: type[Exception]) -> Iterator[N
     except FileError:
         raise
     except UnicodeDecodeError:
-        raise FileError(path, "not UTF-8 text; save it again as UTF-8") from None
+        raise FileError(path, "not UTF-8 text; save it again as UTF-8 (in Excel, CSV UTF-8)") from None
     except RecursionError:
         raise FileError(path, "nested too deeply") from None
     except expected as error:

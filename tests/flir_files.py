@@ -7,10 +7,14 @@ import struct
 import imagecodecs
 import matplotlib
 import numpy as np
+import tifffile
 from PIL import Image
+
+from tests.builders import voc
 
 R1, R2, B, F, OFFSET = 17096.453, 0.046642166, 1428.0, 1.0, -342
 AIR = (0.006569, 0.01262, -0.002276, -0.00667, 1.9)
+EAR = (70, 44, 94, 64)
 START = 1_748_076_850  # 2025-05-24 08:54:10 UTC
 
 
@@ -71,9 +75,16 @@ def radiometric_jpeg(path, celsius, picture=None, exif=None, **options):
     return path
 
 
-def barn(seed=0, ear=(70, 44, 94, 64), celsius=38.0, size=(160, 120)):
+def barn(seed=0, ear=EAR, celsius=38.0, size=(160, 120)):
     """Uneven cool surroundings, and one ear of an even temperature."""
     coarse = np.random.default_rng(seed).uniform(18, 27, (9, 12)).astype(np.float32)
     scene = np.array(Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC))
     scene[ear[1] : ear[3], ear[0] : ear[2]] = celsius
     return scene
+
+
+def frame(root, name="a", scene=None, boxes=(EAR,)):
+    root.mkdir(parents=True, exist_ok=True)
+    tifffile.imwrite(root / f"{name}.tif", barn() if scene is None else scene)
+    voc(root / f"{name}.xml", [("ear", box) for box in boxes], (160, 120))
+    return root

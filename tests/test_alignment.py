@@ -6,9 +6,7 @@ import livestock_vision as lv
 from livestock_vision.media.thermal.alignment import align
 from livestock_vision.media.thermal.fff import read_header, read_index
 from tests.builders import TINY, picture, read, voc, write
-from tests.flir_files import barn, false_colour, radiometric_jpeg
-
-EAR = (70, 44, 94, 64)
+from tests.flir_files import EAR, barn, false_colour, radiometric_jpeg
 
 
 def shown(image, view, turn, size):

@@ -6,8 +6,7 @@ from scipy import stats
 
 import livestock_vision as lv
 from tests.builders import command, rows, write
-from tests.flir_files import barn
-from tests.test_temperature import frame
+from tests.flir_files import barn, frame
 
 
 def farm(path, rectal, animals=20, seed=0, each=4):
@@ -74,6 +73,7 @@ def test_a_table_as_people_save_it_gives_the_same_calibration(tmp_path):
         ("animal,left ear,right ear,rectal\n1,36,36,39", "--surface; it could be left_ear, right_ear"),
         ("animal,ear,rectal\n1,36,39\n2,37,39.5", "has 2 animals"),
         ("animal,ear,rectal\n1,96.8,102.2", "in °C"),
+        ("id,sow,ear,rectal\n1,1,36,39", "--animal; it could be id, sow"),
         ("a,b,c\n1,2,3", "no header row"),
     ],
 )

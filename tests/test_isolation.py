@@ -6,6 +6,7 @@ import zipfile
 from livestock_vision.models.weights import fetch
 from livestock_vision.settings import ModelSettings
 from tests.builders import REPOSITORY, TINY, as_words, python
+from tests.flir_files import frame
 
 # Every attempt to reach the network is printed and refused.
 NO_NETWORK = """
@@ -30,7 +31,9 @@ USER = {name: value for name, value in os.environ.items() if not name.startswith
 
 def test_help_and_prediction_import_no_torch(run, blobs, tmp_path):
     predict = ["predict", run.path, blobs / "0.png", "--output", tmp_path / "o.csv", "--pictures", tmp_path / "p"]
-    for words in (["--help"], ["fit", "--help"], predict):
+    sow = frame(tmp_path / "sow")
+    measure = ["temperature", sow, "--boxes", sow, "--output", tmp_path / "t.csv"]
+    for words in (["--help"], ["fit", "--help"], predict, measure):
         result = python("-c", NO_NETWORK + COMMAND, *words, env=USER)
         assert result.returncode == 0 and "IMPORTED ." in result.stdout and "NETWORK" not in result.stdout
 

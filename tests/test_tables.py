@@ -39,6 +39,7 @@ def test_metadata_as_people_save_it(tmp_path, text):
         ("file,animal\na.jpg,1\na.jpg,2", "line 3: a.jpg has an earlier row"),
         ("file,animal\na.jpg,1,5", "line 2: has more cells"),
         ("file,animal,Animal\na.jpg,1,2", "two columns named animal"),
+        ("file,animal\na.jpg,9.82E+14", "line 2: a spreadsheet has rounded"),
         ("file,animal\nb.jpg,1", "none of its files"),
     ],
 )

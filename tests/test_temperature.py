@@ -1,22 +1,12 @@
 import cv2
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image
 
 import livestock_vision as lv
 from livestock_vision.data.generated_sows import generate_sows
 from tests.builders import command, picture, rows, snapshot, voc, write
-from tests.flir_files import START, barn, counts_for, fff, radiometric_jpeg
-
-EAR = (70, 44, 94, 64)
-
-
-def frame(root, name="a", scene=None, boxes=(EAR,)):
-    root.mkdir(parents=True, exist_ok=True)
-    tifffile.imwrite(root / f"{name}.tif", barn() if scene is None else scene)
-    voc(root / f"{name}.xml", [("ear", box) for box in boxes], (160, 120))
-    return root
+from tests.flir_files import EAR, START, barn, counts_for, false_colour, fff, frame, radiometric_jpeg
 
 
 def measure(root, **settings):
@@ -137,6 +127,7 @@ def test_three_ears_in_a_frame_are_not_all_one_animals(tmp_path):
         "Tag,Timestamp\nB,2025-05-24T08:54:14.5Z\nA,2025-05-24T08:54:10Z",
         "Reader 2\n\nRFID;Date;Time\nA;24.05.2025;10:54:10\n;;\nB;24.05.2025;10:54:14,5",
         "stall\ttime\nA\t5/24/2025 10:54:10 AM\nB\t5/24/2025 10:54:14.5 AM",
+        "id,ear tag,time\n1,A,2025-05-24 10:54:10 GMT+2\n2,B,2025-05-24 11:54:14.5 UTC+03:00",
         f"animal,time\nA,{START}\nB,{START + 4.5}",
         "animal,start,end\nA,24 May 2025 10:54:00,24 May 2025 10:54:11.5\nB,2025/05/24 10:54:13,2025/05/24 10:54:14.5",
     ],
@@ -158,8 +149,13 @@ def test_an_ambiguous_date_is_not_guessed(tmp_path):
         lv.temperature(tmp_path, tmp_path / "o.csv", boxes=tmp_path, reads=reads, day_first=False).faults.raise_if_any(
             "It"
         )
-    with pytest.raises(lv.InputError, match="not a date with a time"):
-        measure(tmp_path, reads=write(reads, "animal,time\nA,08:00:00"))
+    for time in ("08:00:00", "25-02-01 08:00:00", "2025-02-01 08:00:00 +9900"):
+        with pytest.raises(lv.InputError, match="not a date with a time"):
+            measure(tmp_path, reads=write(reads, f"animal,time\nA,{time}"))
+    with pytest.raises(lv.InputError, match="its times are UTC"):
+        measure(tmp_path, reads=write(reads, "animal,time\nA,2025-02-01T08:00:00Z"))
+    overnight = write(reads, "animal,date,start,end\nA,2025-01-31,23:50,08:10\nB,2025-02-01,09:00,")
+    assert measure(tmp_path, reads=overnight)[0]["animal"] == "A"
 
 
 def test_boxes_from_a_table_follow_the_frames_of_a_recording(tmp_path):
@@ -172,9 +168,35 @@ def test_boxes_from_a_table_follow_the_frames_of_a_recording(tmp_path):
 
 
 def test_a_picture_beside_its_export_is_one_frame(tmp_path):
-    picture(tmp_path / "a.jpg", (320, 240)), np.savetxt(tmp_path / "a.csv", barn(), "%.2f", ";")
-    voc(tmp_path / "a.xml", [("ear", np.multiply(EAR, 2))], (320, 240))
-    assert [(row["file"][-5:], row["min_celsius"]) for row in measure(tmp_path)] == [("a.csv", 38)]
+    false_colour(barn()).resize((320, 240), box=(40, 30, 120, 90)).save(tmp_path / "a.jpg")
+    np.savetxt(tmp_path / "a.csv", barn(), "%.2f", ";")
+    voc(tmp_path / "a.xml", [("ear", (120, 56, 216, 136))], (320, 240))
+    (row,) = measure(tmp_path)
+    assert (row["file"][-5:], row["min_celsius"], row["sensor_x1"], row["sensor_x2"]) == ("a.csv", 38, 70, 94)
+    table = write(tmp_path / "boxes.csv", "file,x1,y1,x2,y2,box_on\na.jpg,70,44,94,64,sensor")
+    assert next(lv.measure_temperatures(tmp_path, boxes=table))["min_celsius"] == 38
+
+
+def test_a_namesake_from_another_day_lends_neither_its_animal_nor_its_boxes(tmp_path):
+    first, second = (frame(tmp_path / day / "cam", "IR_1") for day in ("day1", "day2"))
+    write(tmp_path / "metadata.csv", "file,animal\nday1/cam/IR_1.tif,A")
+    assert [measure(day)[0]["animal"] for day in (first, second)] == ["A", None]
+    table = write(tmp_path / "boxes.csv", f"file,x1,y1,x2,y2\n{first / 'IR_1.tif'},70,44,94,64")
+    write(tmp_path / "labels/day1/IR_1.txt", "0 .5 .5 .2 .2")
+    for boxes in (table, tmp_path / "labels"):
+        assert len(list(lv.measure_temperatures([first, first / ".." / "cam"], boxes=boxes))) == 1
+        with pytest.raises(lv.InputError, match="labels for any of the files"):
+            list(lv.measure_temperatures(second, boxes=boxes))
+
+
+def test_nothing_in_a_folder_is_passed_over_in_silence(tmp_path):
+    frame(tmp_path), write(tmp_path / "failed.csv", "")
+    (tmp_path / "a.seq").write_bytes(fff(counts_for(barn())) * 2)
+    np.savetxt(tmp_path / "b.csv", barn(), "%.2f", ",", header=",".join(f"V{n}" for n in range(160)), comments="")
+    table, faults = write(tmp_path / "boxes.csv", "file,x1,y1,x2,y2\na.tif,70,44,94,64\nb.csv,70,44,94,x"), lv.Faults()
+    found = [(row["file"][-5:], row["status"]) for row in lv.measure_temperatures(tmp_path, faults, boxes=table)]
+    assert sorted(found) == [("a.seq", "no labels")] * 2 + [("a.tif", "ok"), ("b.csv", "no labels")]
+    assert sorted(fault.place[-10:] for fault in faults) == ["failed.csv", "sv, line 3"]
 
 
 def test_one_bad_file_is_named_and_the_rest_are_written(tmp_path):

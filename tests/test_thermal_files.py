@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import livestock_vision as lv
 from livestock_vision.media.thermal import readers
@@ -177,6 +178,10 @@ FLIR_TITLE = [
         ),
         (["Units = Temperature (F)", *lines(values=GRID * 1.8 + 32)], "ascii"),
         (["Refl. temp.:,68.0 °F", *lines(values=GRID * 1.8 + 32)], "cp1252"),
+        (["Temperatures in Fahrenheit", *lines(values=GRID * 1.8 + 32)], "ascii"),
+        (["Temperature (ºF)", *lines(values=GRID * 1.8 + 32)], "utf-8"),
+        (["Units = degF", *lines(values=GRID * 1.8 + 32)], "ascii"),
+        (["Unit: °C", "Air: 68 °F", *lines()], "utf-8"),
         (["Unit: K", *lines(values=GRID + 273.15)], "ascii"),
         ([";" + ";".join(map(str, range(1, 17))), *lines(";", before="{};")], "ascii"),
     ],
@@ -199,6 +204,16 @@ def test_csv_exports_read_alike(tmp_path, rows, encoding):
 def test_a_damaged_matrix_is_named_by_line(tmp_path, row, cause):
     with pytest.raises(lv.InputError, match=cause):
         lv.read_thermal(write(tmp_path / "a.csv", "\n".join([*lines()[:3], row, *lines()[3:]])))
+
+
+def test_a_matrix_keeps_its_shape(tmp_path):
+    masked = np.pad(GRID, 2, constant_values=np.nan)
+    found = lv.read_thermal(write(tmp_path / "a.csv", "\n".join(lines(values=masked))))
+    assert found.celsius == pytest.approx(masked, abs=1e-3, nan_ok=True)
+    with pytest.raises(lv.InputError, match="equal blocks"):
+        lv.read_thermal(write(tmp_path / "a.csv", "\n".join([*lines(), "", *lines()])))
+    two = write(tmp_path / "a.csv", "\n".join(["Frame 1", *lines(), "", "Frame 2", *lines(values=GRID + 1)]))
+    assert lv.read_thermal(two, frame=1, scale=0.01, offset=0).celsius == pytest.approx(GRID + 1, abs=1e-3)
 
 
 def test_a_damaged_first_row_is_not_taken_for_a_title(tmp_path):
@@ -239,6 +254,14 @@ def test_every_reference_value(shared):
         assert statistics(found.celsius) == pytest.approx(
             [float(row[f"{n}_c"]) for n in ("min", "max", "mean", "r10c20")], abs=1e-3
         )
+
+
+def test_capture_times_are_the_clock_on_the_wall_that_exif_gives(shared):
+    for path in (shared / "thermal").glob("*/*.jpg"):
+        if path.stem not in ("dji_xts", "nonradiometric_baboons"):
+            exif = Image.open(path).getexif()
+            stated = exif.get_ifd(0x8769).get(36867) or exif[306]
+            assert lv.read_thermal(path).time.strftime("%Y:%m:%d %H:%M:%S") == stated, path.name
 
 
 def test_every_reference_frame(shared):

@@ -1,4 +1,4 @@
-import csv
+import ast
 import json
 import re
 import shutil
@@ -14,7 +14,7 @@ from filelock import FileLock
 
 import livestock_vision as lv
 from livestock_vision.training.keeper import Keeper
-from tests.builders import REPOSITORY, TINY, as_words, blob_dataset, picture, snapshot, voc, write
+from tests.builders import REPOSITORY, TINY, as_words, blob_dataset, command, picture, rows, snapshot, voc, write
 
 
 def train(root, output, recipe="pig_ear", **more):
@@ -45,8 +45,8 @@ def test_the_run_folder(run):
     assert names == {"recipe.yaml", "splits.csv", "metrics.json", "report.html", "checkpoint.ckpt", "run.json"} | {
         f"model/{name}" for name in ("model.json", "model.onnx", "weights.safetensors")
     }
-    rows = list(csv.DictReader((run.path / "splits.csv").read_text().splitlines()))
-    assert len(rows) == 48 and list(rows[0]) == ["file", "split", "group"]
+    listed = rows(run.path / "splits.csv")
+    assert len(listed) == 48 and list(listed[0]) == ["file", "split", "group"]
     for split in ("val", "test"):
         assert run.metrics[split].keys() == {"map50", "map", "precision", "recall"}
         assert all(0 < value <= 1 for value in run.metrics[split].values())
@@ -245,12 +245,23 @@ def test_a_task_with_no_optimiser_runs_through(blobs, tmp_path):
     assert found.boxes.centres[0] == pytest.approx([80, 70], abs=25)
 
 
-def test_the_shipped_recipe_learns_the_generated_sample(tmp_path):
-    run = lv.train("pig_ear", {"output": tmp_path / "run"})
+def test_the_guide_runs_as_written_and_finds_the_warm_sows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    guide = (REPOSITORY / "docs/ear-temperatures.md").read_text("utf-8")
+    for line in re.findall(r"^livestock-vision (.*)", guide, re.M):
+        assert command(*line.split())[0] == 0
+    exec(re.search(r"```python\n(.*?)```", guide, re.S)[1], {})
+    truth = {
+        row["animal"]: float(row["ear_base_celsius"]) for row in rows(tmp_path / "ears/generated-sample/metadata.csv")
+    }
+    warm = {sow: celsius for sow, celsius in truth.items() if celsius > 38.2}
+    assert warm and ast.literal_eval(capsys.readouterr().out.splitlines()[-1]) == pytest.approx(warm, abs=0.3)
+
+    run = lv.Run(tmp_path / "ears")
     assert run.metrics["generated"] and "is generated" in run.report.read_text("utf-8")
     assert run.metrics["test"]["map50"] >= 0.9
     scale = json.loads((run.model / "model.json").read_text())["canvas"]["scale"]
     assert scale["depth"] == "float" and 5 < scale["low"] < 20 and 38 < scale["high"] < 50
-    sides = {(row["group"], row["split"]) for row in csv.DictReader((run.path / "splits.csv").read_text().splitlines())}
+    sides = {(row["group"], row["split"]) for row in rows(run.path / "splits.csv")}
     assert len(sides) == len({group for group, _ in sides}) == 40
     assert lv.evaluate(shutil.move(run.path, tmp_path / "moved"))["test"]["map50"] >= 0.9

@@ -84,7 +84,10 @@ def predict(
             written = lv.write_predictions(
                 predictor, sources, output, pictures, confidence, lambda frames: status.update(f"{frames} frames")
             )
-        results.print(f"Found {written.found} in {count(written.frames, 'frame')}; wrote {output}.")
+        if written.unscaled:
+            pictures_seen = count(written.unscaled, "ordinary picture")
+            console.print(f"This model learnt on temperatures or 16-bit values, but was given {pictures_seen}.")
+        results.print(f"Found {count(written.found, 'box')} in {count(written.frames, 'frame')}; wrote {output}.")
     finish(written.faults)
 
 

@@ -46,7 +46,7 @@ def temperature(
     distance: Annotated[float | None, _option("Camera", "To the animal, in metres.")] = None,
     window_celsius: Annotated[float | None, _option("Camera", "Of a housing's window.")] = None,
     window_transmission: Annotated[float | None, _option("Camera", "Of that window; 1 for none.")] = None,
-    scale: Annotated[float | None, _option("Camera", "Kelvin per count, for files of whole numbers.")] = None,
+    scale: Annotated[float | None, _option("Camera", "Degrees per count, for files of whole numbers.")] = None,
     offset: Annotated[float | None, _option("Camera", "°C at a count of 0. Default: -273.15.")] = None,
     reference: Annotated[str | None, _option("Corrections", "x1,y1,x2,y2 of a reference in view.")] = None,
     reference_celsius: Annotated[float | None, _option("Corrections", "Its known temperature.")] = None,
@@ -59,6 +59,13 @@ def temperature(
             done = lv.temperature(**context.params, on_progress=lambda frames: status.update(f"{frames} frames"))
         if done.generated_model:
             warn_generated()
+        for name in ("no ear", "no labels"):
+            if done.statuses[name]:
+                console.print(f"{count(done.statuses[name], 'frame')} with {name}.")
+        if done.outside_range:
+            console.print(
+                f"{count(done.outside_range, 'estimate')} outside the calibration's range, so not to be trusted."
+            )
         if done.flags:
             flags = ", ".join(f"{number} {flag}" for flag, number in done.flags.most_common())
             console.print(f"Flagged, and left out of the summary: {flags}.")
@@ -87,7 +94,7 @@ def calibrate(
         result = lv.calibrate(**context.params)
         for note in result.notes:
             console.print(note)
-        show_table(Table(["model", "error on unseen animals, °C"], list(result.errors.items())))
+        show_table(Table(["model", "error (RMSE) on unseen animals, °C"], list(result.errors.items())))
         results.print(f"{result.verdict}\nReport: {result.report}")
         if result.calibration is None:
             raise typer.Exit(2)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from livestock_vision.errors import FileError
-from livestock_vision.files import folded, shared_depth
+from livestock_vision.files import absolute, folded, shared_depth
 from livestock_vision.formats.annotations import split_named
 
 # Folder names that tell what kind of file is inside, not which pictures: `JPEGImages`, `yolo_labels`.
@@ -28,7 +28,7 @@ def place_of(folder: Path, root: Path) -> tuple[str, ...]:
     return tuple(part for part in folder.relative_to(root).parts if not _is_role(part))
 
 
-def _subjects(parts: Iterable[str]) -> list[str]:
+def subjects(parts: Iterable[str]) -> list[str]:
     """The folder names that tell one set of pictures from another: a pen, a camera, a round."""
     return [folded(part) for part in parts if part != ".." and not _is_role(part) and not split_named(part)]
 
@@ -37,7 +37,7 @@ def belong_apart(label: Path, image: Path) -> bool:
     """`pen2/labels` and `pen1/images` are parts of two datasets, whatever names their files share."""
     depth = shared_depth(label, image)
     sides = [path.parent.parts[depth:] for path in (label, image)]
-    first, second = (set(_subjects(parts)) for parts in sides)
+    first, second = (set(subjects(parts)) for parts in sides)
     return all(any(map(_is_role, parts)) for parts in sides) and bool(first and second and not first & second)
 
 
@@ -120,9 +120,23 @@ class ImageIndex:
         return best
 
 
+class PartialIndex(ImageIndex):
+    """An index of only some of the files that a table may speak of. Cameras reuse their file names."""
+
+    def find(self, mentioned_in: Path, stated: PurePosixPath, split: str | None = None) -> Path | None:
+        """A path that leads to a file means that file, or an export of it, and never a namesake."""
+        if stated.name != mentioned_in.name:
+            for base in (mentioned_in.parent, Path.cwd()):
+                if os.path.isfile(path := base / stated):  # noqa: PTH113 (this form never raises)
+                    meant = absolute(path)
+                    beside = self._by_folder.get((folded(meant.parent.name), folded(meant.stem)), [])
+                    return self._by_path.get(str(meant)) or next((f for f in beside if f.parent == meant.parent), None)
+        return super().find(mentioned_in, stated, split)
+
+
 def _contradicts(source: Path, stated: PurePosixPath, image: Path) -> bool:
     """`cam2/1.jpg` is not `cam1/1.jpg`. An absolute path is from another machine, and tells nothing."""
     if len(stated.parts) == 1 or stated.is_absolute() or ":" in stated.parts[0]:
         return False
-    said, found = _subjects(stated.parent.parts), _subjects(image.parent.parts[shared_depth(source, image) :])
-    return bool(said and found) and said[-1] != found[-1]
+    said, found = subjects(stated.parent.parts), subjects(image.parent.parts[shared_depth(source, image) :])
+    return any(a != b for a, b in zip(reversed(said), reversed(found), strict=False))

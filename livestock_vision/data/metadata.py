@@ -5,7 +5,7 @@ from pathlib import Path
 from livestock_vision.data.layout import ImageIndex
 from livestock_vision.errors import Faults, FileError
 from livestock_vision.formats.annotations import split_named, stated_path
-from livestock_vision.formats.tables import read_table
+from livestock_vision.formats.tables import identifier, read_table
 
 _FILE_COLUMNS = ("file", "file_name", "filename")
 
@@ -20,6 +20,7 @@ def read_metadata(path: Path, index: ImageIndex, faults: Faults) -> tuple[dict[P
             file = row.pop(next(name for name in _FILE_COLUMNS if name in row))
             if not file:
                 raise FileError(place, "names no file")
+            identifier(row.get("animal", ""), place)
             if stated := row.get("split"):
                 if not (split := split_named(stated)):
                     raise FileError(place, f"the split must be train, val or test, not {stated!r}")

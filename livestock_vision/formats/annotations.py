@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -44,6 +45,8 @@ class Annotation:
     split: str | None = None
     frame: int | None = None
     """The frame of a recording that is meant. None for all."""
+    on_sensor: bool = False
+    """Whether the boxes are on a thermal file's grid even though it has a picture."""
 
     def agrees_with(self, other: "Annotation") -> bool:
         return [box[:2] for box in self.boxes] == [box[:2] for box in other.boxes]
@@ -62,7 +65,7 @@ def stated_path(text: str) -> PurePosixPath:
 
 def number(text: str | float) -> float:
     """A coordinate, with a decimal point or a decimal comma."""
-    return float(text.replace(",", ".") if isinstance(text, str) else text)
+    return float(normalize("NFKC", text).replace(",", ".") if isinstance(text, str) else text)
 
 
 def outline_of(polygon: Sequence[float]) -> Array:

@@ -36,6 +36,8 @@ def read_coco(files: Sequence[Path], image_stems: set[str], faults: Faults) -> I
 
 def _annotations(path: Path, content: dict[str, Any]) -> Iterable[Annotation]:
     names = {int(entry["id"]): str(entry["name"]).strip() for entry in content["categories"]}
+    if not all(entry["name"] or entry["name"] == 0 for entry in content["categories"]):
+        raise FileError(path, "a category has no name")
     ids = {name: class_id for class_id, name in sorted(names.items())}
     splits = {split_named(word) for word in re.split(r"[-_. ]", path.stem)} - {None}
     split = splits.pop() if len(splits) == 1 else None

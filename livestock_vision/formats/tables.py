@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 def column_name(text: str) -> str:
     """`Animal ID ` becomes `animal_id`."""
     return "_".join(text.casefold().split())
+
+
+def identifier(text: str, place: str) -> str:
+    """Refuse a long tag that a spreadsheet has rounded, since other animals' tags round to the same."""
+    if re.fullmatch(r"\d([.,]\d+)?E\+\d\d", text, re.IGNORECASE):
+        raise FileError(place, f"a spreadsheet has rounded the tag to {text}; export it again with that column as text")
+    return text
 
 
 def read_table(

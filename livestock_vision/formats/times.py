@@ -1,6 +1,7 @@
 """Dates and times as people write them in tables and as cameras write them in file names."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +13,8 @@ from livestock_vision.errors import FileError
 
 _IN_NAME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_ T]?(\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}")
+_SHORT_YEAR = re.compile(r"\d\d-\d\d-\d\d\b")
+"""The year may come first or last."""
 _CLOCK = re.compile(r"\d:\d\d|T\d{4}")
 # The parser fills what is missing from a default date; a text with a whole date reads alike under any.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
@@ -55,22 +58,22 @@ def parse_times(path: Path, cells: Sequence[tuple[str, str]], day_first: bool | 
 
 
 def _parse(place: str, text: str, day_first: bool) -> datetime:
-    # EXIF writes its date with colons.
-    text = re.sub(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", text)
     if re.fullmatch(r"1\d{9}(\.\d+)?", text):
         return datetime.fromtimestamp(float(text), UTC)
     if not _CLOCK.search(text) and (stamp := time_in_name(text)):
         return stamp
-    try:
-        if _CLOCK.search(text):
-            with suppress(ValueError):
-                return datetime.fromisoformat(text)
+    if _CLOCK.search(text) and not _SHORT_YEAR.match(text):
+        # EXIF writes its date with colons, and dateutil takes GMT+2 to be two hours behind.
+        plain = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)", "", re.sub(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", text))
+        with suppress(ValueError):
+            return datetime.fromisoformat(plain)
+        with suppress(ValueError, OverflowError), warnings.catch_warnings():
+            # A zone given as CEST or the like is left as the clock on the wall.
+            warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)
             day_first = day_first and bool(_DAY_AND_MONTH.search(text))
-            first, second = (parser.parse(text, default=default, dayfirst=day_first) for default in _DEFAULTS)
-            if first == second:
+            first, second = (parser.parse(plain, default=default, dayfirst=day_first) for default in _DEFAULTS)
+            if first.isoformat() == second.isoformat():
                 return first
-    except (ValueError, OverflowError):
-        pass
     raise FileError(place, f"{text!r} is not a date with a time, such as 2025-05-24 08:54:10")
 
 

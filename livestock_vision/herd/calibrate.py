@@ -61,7 +61,10 @@ def calibrate(
     measure = _measure_of(pairs.columns["surface"], measure)
     animals = len(set(pairs.animals))
     if animals < FEWEST_ANIMALS:
-        raise FileError(path, f"has {count(animals, 'animal')}; checking a calibration takes at least {FEWEST_ANIMALS}")
+        raise FileError(
+            path,
+            " ".join([f"has {count(animals, 'animal')}; a calibration takes at least {FEWEST_ANIMALS}.", *pairs.notes]),
+        )
     if target:
         _check_replaceable(target)
 
@@ -72,14 +75,16 @@ def calibrate(
     chosen = next(name for name in fitted if errors[name] * (1 - _WORTH_A_TERM) <= min(errors[n] for n in fitted))
     gain = np.square(guesses[BASELINE] - pairs.values["rectal"]) - np.square(guesses[chosen] - pairs.values["rectal"])
     helped = int((np.bincount(np.unique(pairs.animals, return_inverse=True)[1], gain) > 0).sum())
-    good = errors[chosen] < (1 - LEAST_GAIN) * errors[BASELINE] and helped >= LEAST_HELPED * animals
+    share = 1 - errors[chosen] / errors[BASELINE] if errors[BASELINE] > 1e-6 else 0
+    good = share > LEAST_GAIN and helped >= LEAST_HELPED * animals
     verdict = (
         f"The {chosen} fit is off by {errors[chosen]:.2f} °C on animals it has not seen, "
-        f"against {errors[BASELINE]:.2f} °C for {BASELINE}, and is the better guess for {helped} of {animals}."
+        f"against {errors[BASELINE]:.2f} °C for {BASELINE}: a gain of {share:.0%}. "
+        f"It is the better guess for {helped} of {animals} animals."
     )
     if not good:
         verdict += (
-            f" It must be {LEAST_GAIN:.0%} better, and better for two animals in three, "
+            f" It needs a gain of {LEAST_GAIN:.0%}, and to be better for two animals in three, "
             "so there is no calibration: keep to surface temperatures."
         )
     calibration = _calibration(pairs, models[chosen], measure, errors[chosen], errors[BASELINE]) if good else None

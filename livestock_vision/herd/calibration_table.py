@@ -10,19 +10,19 @@ import numpy as np
 from livestock_vision.errors import FileError, count, suggest
 from livestock_vision.files import folded
 from livestock_vision.formats.annotations import number
-from livestock_vision.formats.tables import column_name, read_table
+from livestock_vision.formats.tables import column_name, identifier, read_table
 from livestock_vision.structures import Array
 
 # Words by which a column is known, best first. Earlier roles choose first.
 _WORDS = {
     "rectal": ("rectal|retal|rektal", "core|body"),
-    "air_celsius": ("air|ambient|ambiente|room",),
+    "air_celsius": ("air|ambient|ambiente|room_temp[a-z]*",),
     "humidity": ("humidity|rh|umidade|humedad",),
-    "animal": ("animal", "id", "sow|pig|piglet|cow|ewe|tag"),
+    "animal": ("^animal(?:_id)?$", "animal|id|sow|pig|piglet|cow|ewe|tag"),
     "surface": ("^celsius$", "surface|ear|skin|ir|infrared|thermogram|termograma", "max"),
 }
 _NOT_A_TEMPERATURE = "x|y|id|tag|time"
-_SUMMARIES = "mean|media|avg|average|min"
+_SECONDARY = "mean|media|avg|average|min|weight|kg|age|parity"
 _PLAUSIBLE = {"rectal": (28, 45), "surface": (10, 46), "air_celsius": (-50, 60), "humidity": (0, 100)}
 _REQUIRED = ("animal", "surface", "rectal")
 
@@ -54,7 +54,7 @@ def read_pairs(path: Path, named: Mapping[str, str | None]) -> Pairs:
     columns = _choose_columns(path, list(rows[0][1]), chosen)
     notes: list[str] = []
     values = {role: _numbers(rows, column, role, notes) for role, column in columns.items() if role != "animal"}
-    animals = np.array([folded(row[columns["animal"]]) for _, row in rows])
+    animals = np.array([folded(identifier(row[columns["animal"]], f"{path}, line {line}")) for line, row in rows])
     usable = (animals != "") & np.isfinite(values["rectal"] + values["surface"])
     for role in [role for role in values if role not in _REQUIRED]:
         present = np.isfinite(values[role][usable])
@@ -80,7 +80,7 @@ def _choose_columns(path: Path, header: list[str], chosen: dict[str, str]) -> di
         free = [name for name in free if role == "animal" or not _has(name, _NOT_A_TEMPERATURE)]
         free = [name for name in free if role != "surface" or not _has(name, _WORDS["rectal"][0])]
         found = next(filter(None, ([name for name in free if _has(name, words)] for words in _WORDS[role])), [])
-        found = [name for name in found if not _has(name, _SUMMARIES)] or found
+        found = [name for name in found if not _has(name, _SECONDARY)] or found
         if len(found) == 1:
             columns[role] = found[0]
         elif found or role in _REQUIRED:

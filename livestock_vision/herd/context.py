@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from livestock_vision.data.layout import ImageIndex, place_of
+from livestock_vision.data.layout import PartialIndex, place_of, subjects
 from livestock_vision.data.metadata import read_metadata
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import common_folder, folded
@@ -15,10 +15,11 @@ from livestock_vision.formats.annotations import number, split_named
 from livestock_vision.formats.times import dated, is_clock, parse_times, time_in_name
 from livestock_vision.herd.reads import Reads
 from livestock_vision.herd.settings import MeasureSettings
-from livestock_vision.media.frames import is_recording
+from livestock_vision.media.images import is_image
 from livestock_vision.media.thermal.thermogram import Thermogram
 
 _CLIMATE_COLUMNS = {"air_celsius": (-50, 60), "humidity": (1, 100)}
+_USED_COLUMNS = ("animal", "round", "time", *_CLIMATE_COLUMNS)
 _FIELD = re.compile(r"(\{animal\}|\{round\}|\*)")
 
 
@@ -43,23 +44,25 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 class Contexts:
     def __init__(self, files: Sequence[Path], settings: MeasureSettings) -> None:
-        self._root = common_folder(files)
+        shared = common_folder(files)
+        self._root = next((up for up in (shared, *shared.parents) if subjects([up.name])), shared)
         self._pattern = compile_pattern(settings.pattern) if settings.pattern else None
         self.reads = Reads(settings.reads, settings.tolerance, settings.day_first) if settings.reads else None
         self._rows: dict[Path, dict[str, str]] = {}
         self._times: dict[Path, datetime] = {}
-        for table in [settings.metadata] if settings.metadata else _tables_above(files):
-            self._read(table, files, settings.day_first, named=bool(settings.metadata))
+        for table, own in {settings.metadata: files}.items() if settings.metadata else _tables_above(files):
+            self._read(table, own, settings.day_first, named=bool(settings.metadata))
         if self._pattern and not any(map(self._matched, files)):
             raise InputError(f"The pattern {settings.pattern!r} fits no file, such as {files[0].name}.")
 
     def _read(self, table: Path, files: Sequence[Path], day_first: bool | None, named: bool) -> None:
         """A table that was only found above the files may be about other files."""
-        own = files if named else [file for file in files if file.is_relative_to(table.parent)]
         faults = Faults()
-        rows, absent = read_metadata(table, ImageIndex(common_folder([table, *own]), own), faults)
+        rows, absent = read_metadata(table, PartialIndex(common_folder([table, *files]), files), faults)
         if named or rows or not absent:
             faults.raise_if_any(str(table))
+        if named and not any(name in row for row in rows.values() for name in _USED_COLUMNS):
+            raise FileError(table, f"has none of the columns {', '.join(_USED_COLUMNS)}")
         self._rows |= rows
         # A time of day with no date cannot place a frame, so the file's own time is used for it.
         timed = {file: text for file, row in rows.items() if not is_clock(text := dated(row, "time")) and text}
@@ -88,7 +91,8 @@ class Contexts:
     def of(self, file: Path, thermogram: Thermogram) -> Context:
         row, matched = self._rows.get(file, {}), self._matched(file)
         time = thermogram.time
-        if not (is_recording(file) and time):
+        # One stated time cannot stand for the frames of a recording.
+        if thermogram.index == 0 and (time is None or is_image(file)):
             time = self._times.get(file) or time or time_in_name(file.name)
         read = self.reads.animal_at(time) if self.reads and time else None
         named = {folded(name): name for name in (read, matched.get("animal"), row.get("animal")) if name}
@@ -102,11 +106,14 @@ class Contexts:
         )
 
 
-def _tables_above(files: Sequence[Path]) -> list[Path]:
-    """Each metadata.csv in the files' folders and the two above those, outermost first, so that the nearest wins."""
-    folders = {above for folder in {file.parent for file in files} for above in (folder, *folder.parents[:2])}
-    found = [folder / name for folder in folders for name in _listing(folder) if name.casefold() == "metadata.csv"]
-    return sorted(found, key=lambda path: len(path.parts))
+def _tables_above(files: Sequence[Path]) -> list[tuple[Path, Sequence[Path]]]:
+    """Each metadata.csv in the files' folders and the two above, with its files. The nearest comes last, and wins."""
+    below: dict[Path, list[Path]] = {}
+    for file in files:
+        for folder in file.parents[:3]:
+            below.setdefault(folder, []).append(file)
+    folders = sorted(below, key=lambda folder: len(folder.parts))
+    return [(up / name, below[up]) for up in folders for name in _listing(up) if name.casefold() == "metadata.csv"]
 
 
 def _listing(folder: Path) -> list[str]:

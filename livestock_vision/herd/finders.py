@@ -10,7 +10,7 @@ from typing import Protocol
 from livestock_vision.data.box_checks import checked_boxes
 from livestock_vision.data.box_labels import READERS
 from livestock_vision.data.classes import collect_classes
-from livestock_vision.data.layout import ImageIndex
+from livestock_vision.data.layout import PartialIndex, subjects
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import common_folder, shared_depth, walk
 from livestock_vision.formats.annotations import Annotation
@@ -18,6 +18,7 @@ from livestock_vision.formats.predictions import read_predictions
 from livestock_vision.inference.predictor import load
 from livestock_vision.media.images import is_image, read_image
 from livestock_vision.media.thermal.alignment import Alignment, align
+from livestock_vision.media.thermal.readers import any_picture, own_picture
 from livestock_vision.media.thermal.thermogram import Thermogram
 from livestock_vision.structures import Array, Boxes, Classes, Frame
 
@@ -27,13 +28,14 @@ class View:
     """A frame as people see it: a radiometric JPEG's picture, or else the sensor's grid."""
 
     thermogram: Thermogram
-    on_picture: bool
+    picture: Path | None
+    """A finder sets this, before any use of the alignment, to what its boxes are drawn on."""
 
     @cached_property
     def alignment(self) -> Alignment:
         celsius = self.thermogram.celsius
         size = celsius.shape[1], celsius.shape[0]
-        return align(self.thermogram.source, celsius) if self.on_picture else Alignment(size, size)
+        return align(self.picture, celsius) if self.picture else Alignment(size, size)
 
 
 class Finder(Protocol):
@@ -58,18 +60,25 @@ class ModelFinder:
         """What the model learnt on: the camera's picture, the file's own numbers, or temperatures."""
         scale, thermogram = self._predictor.card.canvas.scale, view.thermogram
         if scale is None:
-            if not view.on_picture:
+            view.picture = any_picture(thermogram.source)
+            if not view.picture:
                 cause = "has no picture, and the model was trained on pictures; train one on files like this"
                 raise FileError(thermogram.source, cause)
-            return read_image(thermogram.source)
+            return read_image(view.picture)
         if thermogram.stored is not None and scale.covers(thermogram.stored):
             return thermogram.stored
         try:
-            return view.alignment.as_picture(thermogram.celsius) if view.on_picture else thermogram.celsius
+            return view.alignment.as_picture(thermogram.celsius) if view.picture else thermogram.celsius
         except FileError:
             # This model has no need of the picture, so its boxes are given on the sensor's grid.
-            view.on_picture = False
+            view.picture = None
             return thermogram.celsius
+
+
+def _may_label(label: Path, labels: Path, file: Path) -> bool:
+    """`LABELS/pen1/a.txt` is not for a file outside pen1."""
+    own = subjects(label.parent.relative_to(labels).parts) if label != labels else []
+    return not own or not set(own).isdisjoint(subjects(file.parent.parts))
 
 
 class LabelFinder:
@@ -82,7 +91,7 @@ class LabelFinder:
         # Images among the labels keep their own labels, which so cannot go to a namesake elsewhere.
         measured = {file.with_suffix("") for file in files}
         others = [file for file in listed if is_image(file) and file.with_suffix("") not in measured]
-        index = ImageIndex(common_folder([*listed, labels, *files]), [*files, *others])
+        index = PartialIndex(common_folder([*listed, labels, *files]), [*files, *others])
         self._labels: dict[Path, dict[int | None, Annotation]] = {}
         self._conflicts: dict[Path, FileError] = {}
         unused, wanted = Faults(), set(files)
@@ -92,7 +101,7 @@ class LabelFinder:
                 for annotation in read(listed, index.stems, own_faults):
                     with own_faults.collecting():
                         file = index.find(annotation.file, annotation.image, annotation.split)
-                        if file in wanted and file not in earlier:
+                        if file in wanted and file not in earlier and _may_label(annotation.file, labels, file):
                             self._add(file, annotation)
                 (faults if len(self._labels) > len(earlier) else unused).extend(own_faults)
         if not self._labels:
@@ -119,6 +128,8 @@ class LabelFinder:
         annotation = frames.get(view.thermogram.index) or frames.get(None)
         if annotation is None or not annotation.boxes:
             return Boxes.of() if annotation else None
+        names_the_export = annotation.image.name == file.name and not own_picture(file)
+        view.picture = None if annotation.on_sensor or names_the_export else any_picture(file)
         faults = Faults()
         boxes = checked_boxes(annotation, view.alignment.picture, view.alignment.exif, self.classes, Counter(), faults)
         if faults:

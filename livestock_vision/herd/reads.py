@@ -1,16 +1,16 @@
 """A table of RFID or stall reads: which animal was in view when."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
 from livestock_vision.errors import FileError
-from livestock_vision.formats.tables import read_table
-from livestock_vision.formats.times import dated, parse_times
+from livestock_vision.formats.tables import identifier, read_table
+from livestock_vision.formats.times import dated, parse_times, seconds_between
 from livestock_vision.structures import Array
 
-_ANIMAL_COLUMNS = ("animal", "animal_id", "tag", "rfid", "eid", "sow", "id", "stall")
+_ANIMAL_COLUMNS = ("animal", "animal_id", "ear_tag", "tag", "rfid", "eid", "sow", "sow_id", "stall", "id")
 _TIME_COLUMNS = ("time", "timestamp", "datetime", "date_time", "start")
 # A frame this nearly as close to another animal's read could show either.
 _CLOSE_CALL_SECONDS = 0.5
@@ -34,16 +34,22 @@ class Reads:
             raise FileError(path, "needs rows with an animal and a time")
 
         def times(column: str) -> list[datetime]:
-            return parse_times(path, [(f"line {line}", dated(row, column)) for line, row in rows], day_first)
+            return parse_times(
+                path, [(f"line {line}", dated(row, column) or dated(row, start)) for line, row in rows], day_first
+            )
 
         starts = times(start)
         ends = times("end") if "end" in columns else starts
+        # A stay that ends at an earlier hour than it starts has run past midnight.
+        ends = [end + timedelta(days=seconds_between(start, end) < 0) for start, end in zip(starts, ends, strict=True)]
+        self._in_utc = all(time.utcoffset() == timedelta(0) for time in starts)
         self._zoned = all(time.tzinfo for time in (*starts, *ends))
         self._path = path
         self._tolerance = tolerance
         self._first = min(starts, key=lambda time: _seconds(time, False))
         self._matched = False
-        self._animals = np.array([row[animal] for _, row in rows])
+        self._first_frame: datetime | None = None
+        self._animals = np.array([identifier(row[animal], f"{path}, line {line}") for line, row in rows])
         self._spans = {
             zoned: _Spans(np.array([[_seconds(time, zoned) for time in side] for side in (starts, ends)]))
             for zoned in {False, self._zoned}
@@ -51,6 +57,11 @@ class Reads:
 
     def animal_at(self, time: datetime) -> str | None:
         """The animal read nearest to this time, within the tolerance, unless another is as near."""
+        if self._in_utc and time.tzinfo is None:
+            raise FileError(
+                self._path, "its times are UTC, but the frames' have no zone; write the reads in local time"
+            )
+        self._first_frame = self._first_frame or time
         zoned = self._zoned and time.tzinfo is not None
         rows, gaps = self._spans[zoned].near(_seconds(time, zoned), self._tolerance + _CLOSE_CALL_SECONDS)
         if not len(rows) or gaps.min() > self._tolerance:
@@ -64,8 +75,9 @@ class Reads:
         if not self._matched:
             raise FileError(
                 self._path,
-                f"no frame lies within {self._tolerance:g} s of a read (the first is at {self._first}); "
-                "check that the frames have times, and that the two clocks agree",
+                f"no frame lies within {self._tolerance:g} s of a read (the first read is at {self._first}, "
+                f"and the first frame at {self._first_frame or 'no known time'}); "
+                "check that the two clocks agree",
             )
 
 

@@ -39,6 +39,10 @@ class RoundResult:
     ears: int = 0
     flags: Counter[str] = field(default_factory=Counter)
     """How many ears have each flag."""
+    statuses: Counter[str] = field(default_factory=Counter)
+    """How many rows have each status."""
+    outside_range: int = 0
+    """Rectal estimates from outside the calibration's range."""
     unassigned: int = 0
     """Ears with no animal, which the summary leaves out."""
     generated_model: bool = False
@@ -72,8 +76,8 @@ def temperature(
     extra = ESTIMATE_COLUMNS if given.calibration else ()
     ears = ResultTable(output, (*COLUMNS, *extra), ESTIMATE_COLUMNS)
     summary_path = Path(summary).expanduser() if summary else output.with_stem(f"{output.stem}-summary")
-    if summary_path.resolve() == output.resolve():
-        raise InputError("The summary needs another name than the table.")
+    if summary_path.resolve() == output.resolve() or given.boxes in (output.resolve(), summary_path.resolve()):
+        raise InputError("The table, the summary and the boxes each need a file of their own.")
     animals = ResultTable(summary_path, (*per_animal.COLUMNS, *extra), ESTIMATE_COLUMNS)
     result = RoundResult(ears.path, animals.path)
     measured = Round(sources, given, result.faults)
@@ -87,11 +91,14 @@ def temperature(
                 ears.write(_cells(row, ears.header) for row, _ in rows)
                 for _, entry in rows:
                     pooled.add(frame.context, entry)
+                result.statuses.update(row["status"] for row, _ in rows)
+                result.outside_range += sum(entry.estimate.outside for _, entry in rows if entry.estimate)
                 result.frames += 1
                 result.ears += len(frame.readings)
                 result.flags.update(flag for reading in frame.readings for flag in reading.flags)
                 if folder:
-                    folder.save(_picture(frame), frame.thermogram.source, frame.thermogram.index)
+                    with result.faults.collecting():
+                        folder.save(_picture(frame), frame.thermogram.source, frame.thermogram.index)
                 if on_progress:
                     on_progress(result.frames)
         finally:

@@ -1,7 +1,9 @@
 """The settings of a round of measurements. docs/temperatures.md explains each."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from livestock_vision.settings import Celsius, Fraction, Location, Names, ThermalSettings
@@ -9,7 +11,9 @@ from livestock_vision.settings import Celsius, Fraction, Location, Names, Therma
 
 def _corners(value: Any) -> Any:
     corners = value.replace(",", " ").split() if isinstance(value, str) else value
-    if len(corners) != 4 or not (float(corners[0]) < float(corners[2]) and float(corners[1]) < float(corners[3])):
+    if not isinstance(corners, Sequence | np.ndarray) or len(corners) != 4:
+        corners = (0, 0, 0, 0)
+    if not (float(corners[0]) < float(corners[2]) and float(corners[1]) < float(corners[3])):
         raise ValueError("give the left, top, right and bottom in pixels, as x1,y1,x2,y2")
     return corners
 
@@ -36,4 +40,8 @@ class MeasureSettings(ThermalSettings):
             raise ValueError("Give either a model (--model RUN) or labels (--boxes LABELS)")
         if (self.reference is None) != (self.reference_celsius is None):
             raise ValueError("A reference needs both its box (--reference) and its temperature (--reference-celsius)")
+        if self.reference_emissivity and not self.reference:
+            raise ValueError("A reference's emissivity needs a reference")
+        if self.confidence is not None and not self.model:
+            raise ValueError("A confidence applies only to a model")
         return self

@@ -60,6 +60,7 @@ def measure_box(celsius: Array, bounds: tuple[int, int, int, int], background: f
     surroundings = celsius[max(y1 - 3, 0) : y2 + 3, max(x1 - 3, 0) : x2 + 3]
     flags = {
         "tiny": min(patch.shape) < SMALLEST_SIDE,
+        "no_temperatures": known.mean() < 0.5,
         "blurred": _is_blurred(_despeckled(surroundings, float(values.min())), np.sqrt(patch.size)),
         "not_skin": high < PLAUSIBLE_CELSIUS[0] or top > PLAUSIBLE_CELSIUS[1],
     }

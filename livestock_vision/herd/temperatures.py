@@ -16,7 +16,7 @@ from livestock_vision.herd.finders import Finder, LabelFinder, ModelFinder, View
 from livestock_vision.herd.settings import MeasureSettings
 from livestock_vision.herd.skin import BoxTemperatures, background_of, measure_box, pixel_bounds
 from livestock_vision.media.sources import Sources, find_media
-from livestock_vision.media.thermal.readers import conditions_in, has_picture, read_thermograms
+from livestock_vision.media.thermal.readers import conditions_in, own_picture, read_thermograms
 from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
 from livestock_vision.structures import Array, Boxes
 
@@ -77,9 +77,12 @@ class Round:
 
     def __iter__(self) -> Iterator[MeasuredFrame]:
         for file in self.files:
-            with self.faults.collecting():
+            own = Faults()
+            with own.collecting():
                 for thermogram in read_thermograms(file, self.settings):
-                    yield self._measure(absolute(file), thermogram)
+                    with own.collecting():
+                        yield self._measure(absolute(file), thermogram)
+            self.faults.extend({str(fault): fault for fault in own}.values())
         if self._contexts.reads:
             with self.faults.collecting():
                 self._contexts.reads.check_used()
@@ -90,7 +93,7 @@ class Round:
         for name in self.calibration.centres.keys() - {"surface", *climate} if self.calibration else ():
             raise FileError(file, f"the calibration needs its {name}; state it, or give it in metadata.csv")
         thermogram = thermogram.for_skin(stated)
-        view = View(thermogram, has_picture(thermogram))
+        view = View(thermogram, own_picture(thermogram.source))
         boxes = self.finder.find(file, view)
         context = self._contexts.of(file, thermogram)
         flags = [*context.flags, *implausible_settings(thermogram.settings, stated)]
@@ -102,7 +105,7 @@ class Round:
         found = Boxes.of() if boxes is None else boxes[~boxes.crowd].relabelled(self._new_class)
         readings = list(self._readings(found, view, thermogram, flags, context)) if len(found) else []
         return MeasuredFrame(
-            thermogram, context, readings, boxes is not None, view.on_picture, drift, climate, tuple(flags)
+            thermogram, context, readings, boxes is not None, bool(view.picture), drift, climate, tuple(flags)
         )
 
     def _drift(self, view: View) -> float | None:
@@ -110,8 +113,9 @@ class Round:
         if settings.reference is None or settings.reference_celsius is None:
             return None
         as_reference = view.thermogram.under(Conditions(emissivity=settings.reference_emissivity))
-        # The reference was located on the picture, whatever the model was shown.
-        alignment = (view if view.on_picture else View(view.thermogram, has_picture(view.thermogram))).alignment
+        # The reference was located on the file's own picture or grid, wherever the ears were found.
+        picture = own_picture(view.thermogram.source)
+        alignment = (view if view.picture == picture else View(view.thermogram, picture)).alignment
         box = alignment.to_grid(np.array([settings.reference]))[0]
         return drift_correction(as_reference.celsius, box, settings.reference_celsius)
 

@@ -16,6 +16,8 @@ from livestock_vision.structures import LABEL_KINDS
 class Written:
     frames: int = 0
     found: int = 0
+    unscaled: int = 0
+    """8-bit pictures given to a model that has a scale for deeper images."""
     faults: Faults = field(default_factory=Faults)
 
 
@@ -38,6 +40,7 @@ def write_predictions(
             start = (frame.source.as_posix(), frame.index, None if frame.time is None else round(frame.time, 4))
             table.write((*start, *row) for row in rows or [(None,) * len(columns)])
             written.frames += 1
+            written.unscaled += bool(predictor.card.canvas.scale) and frame.pixels.itemsize == 1
             written.found += len(rows)
             if folder:
                 folder.save(draw(prediction, predictor.card.canvas.scale), frame.source, frame.index)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from livestock_vision.errors import Faults, FileError
-from livestock_vision.files import walk
+from livestock_vision.errors import Faults
+from livestock_vision.files import absolute, walk
 from livestock_vision.media.frames import is_recording, is_still
-from livestock_vision.media.images import JPEG_SUFFIXES
-from livestock_vision.media.thermal.readers import read_grids
+from livestock_vision.media.thermal.readers import own_picture, read_grids
 
 Sources = str | Path | Iterable[str | Path]
 
@@ -32,24 +31,38 @@ def find_media(sources: Sources, faults: Faults, temperatures: bool = False) -> 
                 found.append(match)
                 continue
             with faults.collecting():
-                inside = [f for _, files in walk(match) for f in files if is_still(f) or is_recording(f)]
+                files = [file for _, listed in walk(match) for file in listed]
+                inside = [f for f in files if is_still(f) or is_recording(f) or (temperatures and _is_spoilt_table(f))]
                 if not inside:
-                    faults.add(match, "holds no images or videos")
-                found += _once_each(inside) if temperatures else inside
-    return list(dict.fromkeys(found))
+                    others = ", ".join(sorted({file.suffix for file in files})[:5])
+                    hint = f", only {others} files; another camera's format needs --readers before the verb"
+                    faults.add(match, f"holds no images, videos or thermal files{hint if others else ''}")
+                found += _once_each(inside, faults) if temperatures else inside
+    once: dict[Path, Path] = {}
+    for file in found:
+        once.setdefault(absolute(file), file)
+    return list(once.values())
 
 
-def _once_each(files: list[Path]) -> list[Path]:
-    """Of files that differ only in suffix: the camera's own, then an export of temperatures, then a picture."""
+def _is_spoilt_table(path: Path) -> bool:
+    """An empty CSV file, or one that is not plain text, may be a failed export, and is to be named."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not (start := file.read(200)) or b"\0" in start
+
+
+def _once_each(files: list[Path], faults: Faults) -> list[Path]:
+    """Of stills that differ only in suffix: the camera's own, then an export of temperatures, then a picture."""
     namesakes: dict[Path, list[Path]] = {}
     for file in files:
-        namesakes.setdefault(file.with_suffix(""), []).append(file)
-    return [min(found, key=_preference) if len(found) > 1 else found[0] for found in namesakes.values()]
-
-
-def _preference(path: Path) -> tuple[int, bool]:
-    try:
-        grid = next(read_grids(path), None)
-    except FileError:
-        return 2, False
-    return (3 if grid is None else 0 if getattr(grid, "convert", None) else 1), path.suffix.lower() not in JPEG_SUFFIXES
+        namesakes.setdefault(file if is_recording(file) else file.with_suffix(""), []).append(file)
+    chosen = []
+    for found in namesakes.values():
+        ranks = dict.fromkeys(found, 0) if len(found) == 1 else {}
+        for file in found if not ranks else ():
+            with faults.collecting():
+                grid = next(read_grids(file), None)
+                ranks[file] = 2 if grid is None else 0 if getattr(grid, "convert", None) else 1
+        chosen += sorted(ranks, key=lambda file: (ranks[file], not own_picture(file)))[:1]
+    return chosen

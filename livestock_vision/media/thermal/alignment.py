@@ -23,7 +23,8 @@ _ZOOMS = np.geomspace(1, 4, 15).tolist()
 # The share of the picture's variation that logos, text and overlaid edges may account for. A search over
 # many placings finds a fair fit by chance, so what it finds has to be closer than what the file states.
 _UNEXPLAINED_IF_STATED = 0.3
-_UNEXPLAINED_IF_FOUND = 0.12
+_UNEXPLAINED_IF_FOUND = 0.1
+_STARTS = 6
 # A placing that the metadata does not state must leave clearly less unexplained.
 _CLEARLY = 0.7
 _FLAT_CELSIUS = 0.5
@@ -83,18 +84,35 @@ def align(path: Path, celsius: Array) -> Alignment:
     if fit.flat and same_shape:
         return stated
     best = fit.refine(stated)
-    if fit(best) > _UNEXPLAINED_IF_FOUND / 2 or not same_shape:
-        others = [replace(stated, orientation=turn, zoom=zoom) for turn in range(1, 9) for zoom in {1.0, stated.zoom}]
-        best = fit.improve(best, min(others, key=fit))
-    if fit(best) > _UNEXPLAINED_IF_FOUND:
-        turns = {stated.orientation, 1, 3, 6, 8}
-        for candidate in sorted((replace(stated, orientation=t, zoom=z) for t in turns for z in _ZOOMS), key=fit)[:3]:
-            best = fit.improve(best, candidate)
+    turned = [replace(stated, orientation=turn, zoom=zoom) for turn in range(1, 9) for zoom in {1.0, stated.zoom}]
+    if (
+        best == stated
+        and same_shape
+        and fit(best) <= _UNEXPLAINED_IF_FOUND
+        and min(map(fit, turned)) > fit(best) * _CLEARLY
+    ):
+        return stated
+    starts = {
+        *turned,
+        *(replace(stated, orientation=t, zoom=z) for t in {stated.orientation, 1, 3, 6, 8} for z in _ZOOMS),
+    }
+    best, *rivals = sorted([best, *map(fit.refine, sorted(starts, key=fit)[:_STARTS])], key=fit)
+    if same_shape and fit(stated) <= _UNEXPLAINED_IF_STATED and fit(best) >= _CLEARLY * fit(stated):
+        return stated
     corner, sides = best._view
     on_the_grid = corner.min() > -0.03 and (corner + sides).max() < 1.03
-    if fit(best) > (_UNEXPLAINED_IF_STATED if best == stated else _UNEXPLAINED_IF_FOUND) or not on_the_grid:
+    contested = any(fit(rival) < 2 * fit(best) and _differ(best, rival) for rival in rivals)
+    # Both a turn and a zoom that nothing states are more often chance than either alone.
+    surprises = int(best.orientation != stated.orientation) + (abs(np.log(best.zoom / stated.zoom)) > 0.05)
+    if fit(best) > _UNEXPLAINED_IF_FOUND / (4 if surprises > 1 else 1) or contested or not on_the_grid:
         raise FileError(path, CANNOT_ALIGN)
     return best
+
+
+def _differ(first: Alignment, second: Alignment) -> bool:
+    """Whether two placings put a box near the picture's corner in clearly different places."""
+    box = np.array([[0.15, 0.2, 0.3, 0.3]]) * np.tile(first.picture, 2)
+    return bool(np.abs(first.to_grid(box) - second.to_grid(box)).max() > 0.03 * max(first.grid))
 
 
 class _Fit:
@@ -128,10 +146,6 @@ class _Fit:
             explained = sum((np.bincount(level, channel) ** 2 / members).sum() for channel in self._colours)
             self._known[placing] = 1 - explained / self._variance if self._variance else 1.0
         return self._known[placing]
-
-    def improve(self, best: Alignment, candidate: Alignment) -> Alignment:
-        candidate = self.refine(candidate)
-        return candidate if self(candidate) < _CLEARLY * self(best) else best
 
     def refine(self, start: Alignment) -> Alignment:
         """Walk downhill in zoom and shift, but keep `start` unless the end is clearly better."""

@@ -1,8 +1,11 @@
 """The files that carry FFF blocks: radiometric JPEG, and FFF, SEQ and CSQ, which are blocks end to end."""
 
 import os
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,7 +25,7 @@ def read_jpeg(path: Path) -> Thermogram | None:
     """None for a JPEG that has no FLIR data."""
     check_size(path, MAX_FILE_MB)
     parts: dict[int, bytes] = {}
-    last = 0
+    last, exif = 0, b""
     with parsing(path, "a JPEG"), path.open("rb") as file:
         if file.read(2) != b"\xff\xd8":
             return None
@@ -34,15 +37,41 @@ def read_jpeg(path: Path) -> Thermogram | None:
             segment = file.read(length)
             if head[1] == _APP1 and segment.startswith(b"FLIR\0") and len(segment) >= 8:
                 parts[segment[6]], last = segment[8:], segment[7]
+            elif head[1] == _APP1 and segment.startswith(b"Exif"):
+                exif = segment
     if not parts:
         return None
     if not parts.keys() >= set(range(last + 1)):
         raise FileError(path, "is cut off or damaged: part of its FLIR data is missing")
     thermogram = read_block(b"".join(parts[number] for number in sorted(parts)), path)
-    if thermogram.camera:
+    if thermogram.camera and thermogram.time and thermogram.time.utcoffset():
         return thermogram
-    with parsing(path, "a JPEG"), Image.open(path) as image:
-        return replace(thermogram, camera=str(image.getexif().get(ExifTags.Base.Model, "")).strip("\0 ") or None)
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        # Damaged EXIF takes nothing from the temperatures.
+        thermogram = _with_exif(thermogram, exif)
+    return thermogram
+
+
+def _with_exif(thermogram: Thermogram, segment: bytes) -> Thermogram:
+    """Some cameras leave their name or their time zone out of the FLIR data, but EXIF has the clock on the wall."""
+    exif, time = Image.Exif(), thermogram.time
+    exif.load(segment)
+    camera = thermogram.camera or str(exif.get(ExifTags.Base.Model, "")).strip("\0 ") or None
+    text = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal) or exif.get(ExifTags.Base.DateTime)
+    on_the_wall = _exif_time(text)
+    if on_the_wall and time and not time.utcoffset():
+        ahead = (on_the_wall.replace(tzinfo=UTC) - time).total_seconds()
+        zone = round(ahead / 900) * 900
+        if abs(ahead - zone) < 5 and abs(zone) <= 14 * 3600:
+            time = time.astimezone(timezone(timedelta(seconds=zone)))
+    return replace(thermogram, camera=camera, time=time or on_the_wall)
+
+
+def _exif_time(text: object) -> datetime | None:
+    try:
+        return datetime.strptime(str(text)[:19], "%Y:%m:%d %H:%M:%S")
+    except ValueError:
+        return None
 
 
 def read_sequence(path: Path) -> Iterator[Thermogram]:

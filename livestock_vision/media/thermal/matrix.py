@@ -17,8 +17,9 @@ MAX_FILE_MB = 512
 _FEWEST_COLUMNS = 8
 _MOST_TITLE_LINES = 100
 _FRAME_LABEL = re.compile(r"[^\W\d]+ ?\d+")
-_UNIT = re.compile(r"^\W*(?:temp\w* )?units?\b.*?\b(f|fahrenheit|k|kelvin|counts?)\b", re.IGNORECASE | re.MULTILINE)
-_FAHRENHEIT = re.compile("[°\ufffd]F\\b")
+_UNIT_LINE = re.compile(r"(?:\bunits?|\bscale|\btemperatures? (?:in\b|[(\[]))(.{0,40})", re.IGNORECASE)
+_UNIT = re.compile(r"\b(?:deg ?)?(c|celsius|f|fahrenheit|k|kelvin|counts?|raw|signal|radiance)\b", re.IGNORECASE)
+_DEGREES = re.compile("[°º\ufffd] ?([CF])\\b")
 _EMISSIVITY = re.compile(r"emissivity\W+([01][.,]\d+)", re.IGNORECASE)
 
 
@@ -29,13 +30,13 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _row(line: str, separator: str) -> tuple[bool, Array] | None:
-    """Whether the line starts a frame (`Frame 2`), and its numbers, with NaN for an empty cell. None for text."""
+    """Whether the line starts a frame (`Frame 2`), and its numbers, with -inf for an empty cell. None for text."""
     cells = _cells(line if separator == "," else line.replace(",", "."), separator)
     labelled = bool(cells and _FRAME_LABEL.fullmatch(cells[0].strip()))
     try:
         return labelled, np.array(cells, np.float32)
     except ValueError:
-        cells = [cell.strip().replace(",", ".") or "nan" for cell in [""] * labelled + cells[labelled:]]
+        cells = [cell.strip().replace(",", ".") or "-inf" for cell in [""] * labelled + cells[labelled:]]
     try:
         return labelled, np.array(cells, np.float32)
     except ValueError:
@@ -45,7 +46,7 @@ def _row(line: str, separator: str) -> tuple[bool, Array] | None:
 def _separator(line: str) -> str | None:
     """The separator under which a line is a row of a matrix."""
     for separator in "\t; ,":
-        if (row := _row(line, separator)) and np.isfinite(row[1]).sum() >= _FEWEST_COLUMNS:
+        if (row := _row(line, separator)) and (~np.isneginf(row[1])).sum() >= _FEWEST_COLUMNS:
             return separator
     return None
 
@@ -62,7 +63,8 @@ def is_matrix(path: Path) -> bool:
         for line in itertools.islice(_lines(path), _MOST_TITLE_LINES):
             if _separator(line):
                 return True
-            if len(re.findall(r"[^\W\d][^,;\t]*", line)) >= _FEWEST_COLUMNS:
+            # V1, V2, ... is no more than a numbering.
+            if len(set(re.findall(r"[^\W\d][^\d,;\t]*", line))) >= _FEWEST_COLUMNS:
                 break
     except (FileError, csv.Error):
         pass
@@ -87,7 +89,7 @@ def read_matrix(path: Path) -> Iterator[Thermogram | Array]:
         for rows, has_decimals in _frames(path, itertools.chain([line], lines), separator, len(title) + 1, decimals):
             grid = _without_margins(np.stack(rows))
             whole = not has_decimals and np.array_equal(grid, grid.round())
-            yield grid.astype(np.int64) if whole else _in_stated_unit(grid, "".join(title))
+            yield grid.astype(np.int64) if whole else _in_stated_unit(path, grid, "".join(title))
 
 
 def _frames(
@@ -95,14 +97,16 @@ def _frames(
 ) -> Iterator[tuple[list[Array], bool]]:
     rows: list[Array] = []
     has_decimals, text_at = False, 0
+    gaps: set[int] = set()
     for number, line in enumerate(lines, start=first_line):
         if not line.strip(' \t\r\n,;"'):
+            gaps.add(len(rows))
             continue
         labelled, values = _row(line, separator) or (False, None)
         if rows and labelled:
             yield rows, has_decimals
-            rows, text_at = [], 0
-        if values is None or not np.isfinite(values).any():
+            rows, text_at, gaps = [], 0, set()
+        if values is None or np.isneginf(values).all():
             # Text may follow a matrix, but a row of numbers after it means that it was a damaged row.
             text_at = text_at or (0 if labelled else number)
             if values is None and rows and len(_cells(line, separator)) == len(rows[0]) and decimals.search(line):
@@ -115,27 +119,41 @@ def _frames(
         check_grid(path, len(values), len(rows) + 1)
         has_decimals = has_decimals or bool(decimals.search(line))
         rows.append(values)
+    heights = np.diff(sorted({0, *gaps, len(rows)}))
+    if len(heights) > 1 and heights.min() == heights.max() >= _FEWEST_COLUMNS:
+        raise FileError(
+            path, "empty lines part it into equal blocks; if they are frames, head each with Frame 1, Frame 2"
+        )
     if rows:
         yield rows, has_decimals
 
 
 def _without_margins(grid: Array) -> Array:
-    """Drop empty outer columns, and a first row or column that only numbers the others."""
+    """Drop an empty column on either side, and a first row or column that only numbers the others."""
 
     def numbering(values: Array) -> bool:
         values = values[np.isfinite(values)][1:]
         return len(values) > 2 and values[0] in (0, 1, 2) and bool((np.diff(values) == 1).all())
 
     grid = grid[1:] if numbering(grid[0]) and len(grid) > 1 else grid
-    used = np.flatnonzero(np.isfinite(grid).any(axis=0))
-    grid = grid[:, used[0] : used[-1] + 1]
-    return np.ascontiguousarray(grid[:, 1:] if numbering(grid[:, 0]) else grid)
+    grid = grid[:, :-1] if np.isneginf(grid[:, -1]).all() else grid
+    grid = grid[:, 1:] if np.isneginf(grid[:, 0]).all() or numbering(grid[:, 0]) else grid
+    return np.where(np.isfinite(grid), grid, np.float32(np.nan))
 
 
-def _in_stated_unit(grid: Array, title: str) -> Thermogram | Array:
-    unit = match[1][0].lower() if (match := _UNIT.search(title)) else "f" if _FAHRENHEIT.search(title) else None
-    if unit == "c":
-        return np.nan_to_num(grid).round().astype(np.int64)
-    celsius = (grid - 32) / 1.8 if unit == "f" else grid - KELVIN if unit == "k" else grid
+def _in_stated_unit(path: Path, grid: Array, title: str) -> Thermogram | Array:
+    """A line about units decides. Failing that, the degrees in which the title gives its settings do."""
+    stated = [
+        word[1].lower() for line in _UNIT_LINE.finditer(title) if (word := _UNIT.search(line[1].replace("º", " ")))
+    ]
+    units = set(stated[:1]) or {letter.lower() for letter in _DEGREES.findall(title)}
+    if len(units) > 1:
+        raise FileError(path, "its title has both °C and °F; add a line such as Units = C")
+    unit = units.pop() if units else None
+    if unit in ("count", "counts", "raw", "signal"):
+        return np.nan_to_num(grid, posinf=0).round().astype(np.int64)
+    if unit == "radiance":
+        raise FileError(path, "holds radiance; export it again as temperatures")
+    celsius = {"f": (grid - 32) / 1.8, "k": grid - KELVIN}.get((unit or "c")[0], grid)
     emissivity = float(match[1].replace(",", ".")) if (match := _EMISSIVITY.search(title)) else None
     return Thermogram(celsius, settings=Conditions(emissivity)) if unit or emissivity else grid

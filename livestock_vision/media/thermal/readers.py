@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ AnyReader = TypeVar("AnyReader", bound=Reader)
 SEQUENCE_SUFFIXES = frozenset({".seq", ".csq"})
 # No barn is this hot throughout, but any scene in kelvin is.
 _KELVIN_ABOVE = 200
+_A_BARN = (5, 50)
 _NO_TEMPERATURES = (
     "holds no temperatures that can be read. Use the camera's own radiometric file (FLIR JPEG, SEQ or CSQ) as it "
     "came off the camera, or export the temperatures from its software as CSV or float TIFF"
@@ -73,9 +75,16 @@ def is_thermal_only(path: Path) -> bool:
     return suffix in _READERS and suffix not in IMAGE_SUFFIXES and (suffix != ".csv" or is_matrix(path))
 
 
-def has_picture(thermogram: Thermogram) -> bool:
-    """Whether the file also holds a picture of its own, which is then what people draw boxes on."""
-    return thermogram.source.suffix.lower() in JPEG_SUFFIXES
+def own_picture(source: Path) -> Path | None:
+    """A radiometric JPEG is also a picture, which is what people draw boxes on."""
+    return source if source.suffix.lower() in JPEG_SUFFIXES else None
+
+
+def any_picture(source: Path) -> Path | None:
+    """The file's own picture, or for an export the JPEG of the same name beside it."""
+    beside = (source.with_suffix(case(suffix)) for suffix in sorted(JPEG_SUFFIXES) for case in (str.lower, str.upper))
+    exported = source.suffix.lower() not in SEQUENCE_SUFFIXES
+    return own_picture(source) or next((path for path in beside if exported and path.is_file()), None)
 
 
 def read_grids(path: Path) -> Iterator[Grid]:
@@ -92,7 +101,11 @@ def read_grids(path: Path) -> Iterator[Grid]:
                 raise FileError(path, f"its reader gave an array shaped {values.shape}, not height x width")
             check_grid(path, *values.shape[::-1])
             if isinstance(grid, Thermogram):
-                grid = replace(grid, celsius=np.asarray(values, np.float32), source=path, index=grid.index or position)
+                if not isinstance(grid.time, datetime | None):
+                    raise FileError(path, "its reader gave a time that is not a datetime")
+                grid = replace(
+                    grid, celsius=values if grid.convert else _finite(values), source=path, index=grid.index or position
+                )
             yield grid
 
 
@@ -106,28 +119,30 @@ def read_thermograms(path: Path, settings: ThermalSettings) -> Iterator[Thermogr
 
 
 def _scaled(values: Array, path: Path, index: int, settings: ThermalSettings) -> Thermogram:
-    if settings.scale is not None:
-        celsius = values * np.float64(settings.scale) + settings.zero
-    elif values.dtype.kind != "f":
+    known = values[np.isfinite(values)]
+    if not len(known):
+        raise FileError(path, "every pixel is NaN or infinite")
+    middle, floats = float(np.median(known[:: len(known) // 1000 + 1])), values.dtype.kind == "f"
+    scaled = None if settings.scale is None else middle * settings.scale + settings.zero
+    # A scale stated for a round's counts is not meant for those of its files that are in Celsius already.
+    if floats and _A_BARN[0] < middle < _A_BARN[1] and not (scaled and _A_BARN[0] < scaled < _A_BARN[1]):
+        scaled = None
+    if scaled is None and not floats:
         raise FileError(
             path,
             "holds whole numbers with no unit, so state a scale: kelvin per count (0.01 for centikelvin), "
             "and an offset if a count of 0 is not absolute zero",
         )
-    else:
-        celsius = values
-    known = celsius[np.isfinite(celsius)]
-    if not len(known):
-        raise FileError(path, "every pixel is NaN or infinite")
-    middle = np.median(known[:: len(known) // 1000 + 1])
-    if settings.scale is None and middle > _KELVIN_ABOVE:
-        raise FileError(
-            path, f"its values lie around {middle:.0f}, which is not Celsius; for kelvin, state a scale of 1"
-        )
-    if settings.scale is not None and not -100 < middle < _KELVIN_ABOVE:
-        raise FileError(path, f"the stated scale puts it at about {middle:.0f} °C; check the scale and the offset")
-    celsius = np.where(np.isfinite(celsius), celsius, np.nan).astype(np.float32)
-    return Thermogram(celsius, source=path, index=index, stored=None if settings.scale is None else values)
+    if scaled is None and middle > _KELVIN_ABOVE:
+        raise FileError(path, f"its values lie around {middle:.0f}, not in Celsius; for kelvin, state a scale of 1")
+    if scaled is not None and not -100 < scaled < _KELVIN_ABOVE:
+        raise FileError(path, f"the stated scale puts it at about {scaled:.0f} °C; check the scale and the offset")
+    celsius = values if scaled is None else values * np.float64(settings.scale) + settings.zero
+    return Thermogram(_finite(celsius), source=path, index=index, stored=None if scaled is None else values)
+
+
+def _finite(celsius: Array) -> Array:
+    return np.where(np.isfinite(celsius), celsius, np.nan).astype(np.float32)
 
 
 def conditions_in(settings: ThermalSettings) -> Conditions:

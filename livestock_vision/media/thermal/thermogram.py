@@ -46,26 +46,25 @@ class Thermogram:
     """The file's own numbers, where a stated scale turned them into temperatures."""
 
     def under(self, changes: Conditions) -> Self:
-        """The same frame under other conditions. Air and humidity alone can be noted on finished temperatures."""
+        """The same frame under other conditions."""
         settings = self.settings._replace(**changes.stated())
         if settings == self.settings:
             return self
-        if self.convert:
-            return replace(self, celsius=self.convert(settings), settings=settings)
-        fixed = changes.stated().keys() - {"air_celsius", "humidity"}
-        if changed := sorted(name for name in fixed if getattr(settings, name) != getattr(self.settings, name)):
-            raise FileError(
-                self.source,
-                f"holds finished temperatures, so its {changed[0]} cannot be changed; use the camera's own file",
-            )
-        return replace(self, settings=settings)
+        if self.convert is None:
+            changed = next(name for name, value in changes.stated().items() if value != getattr(self.settings, name))
+            cause = f"holds finished temperatures, so its {changed} cannot be changed; use the camera's own file"
+            raise FileError(self.source, cause)
+        return replace(self, celsius=self.convert(settings), settings=settings)
 
     def for_skin(self, changes: Conditions | None = None) -> Self:
-        """Under `changes`, and with skin's emissivity if they give none and the file allows it."""
+        """Under `changes`, and with skin's emissivity if they give none and the file allows it.
+
+        Finished temperatures pass over the climate, which a round may state for its calibration alone.
+        """
         changes = changes or Conditions()
-        if self.convert and changes.emissivity is None:
-            changes = changes._replace(emissivity=SKIN_EMISSIVITY)
-        return self.under(changes)
+        if self.convert is None:
+            return self.under(changes._replace(air_celsius=None, humidity=None))
+        return self.under(changes._replace(emissivity=changes.emissivity or SKIN_EMISSIVITY))
 
 
 def check_grid(source: Path | str, width: int, height: int) -> None:
