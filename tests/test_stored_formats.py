@@ -1,0 +1,54 @@
+"""Files as format version 1 stores them. Users hold such files, so these texts must never be edited."""
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+
+import livestock_vision as lv
+from livestock_vision.herd.calibration import Calibration
+from tests.builders import write
+
+CARD = """{"format_version": 1, "task": "detection", "predicts": "boxes", "classes": {"names": ["ear"], "ids": [7]},
+"canvas": {"width": 64, "height": 32, "scale": {"depth": "float", "low": 20.0, "high": 40.0}},
+"threshold": 0.4, "generated": true}"""
+# One box, whose confidence is the brightest pixel of the input.
+GRAPH = """<ir_version: 8, opset_import: ["" : 18]>
+stored (float[1,32,64,3] images) => (float[1,1,4] boxes, float[1,1] scores, int64[1,1] classes) {
+    boxes = Constant<value = float[1,1,4] {8, 4, 24, 20}>()
+    classes = Constant<value = int64[1,1] {0}>()
+    shape = Constant<value = int64[2] {1, 1}>()
+    brightest = ReduceMax(images)
+    scores = Reshape(brightest, shape)
+}"""
+RECIPE = """task: detection
+seed: 0
+output: /elsewhere/run
+data: {root: null, format: auto, classes: null, unlabelled: auto, radiometric: true, split: auto, split_seed: 0,
+  group_by: [], image_size: auto, batch_size: 8, cache_mb: 1024, workers: auto}
+model: {name: mobilenetv4_conv_small.e2400_r224_in1k, pretrained: true}
+optimizer: {name: muon, lr: 0.002, weight_decay: 0.02, momentum: 0.9, final_lr: 0.01, ema: true}
+augment: {flip: 0.5, overhead: auto, rotate: 10.0, zoom: 0.25, crop: auto, brightness: 0.2, extra: {}}
+trainer: {max_epochs: null, max_steps: null, max_time: '00:00:05:00'}
+"""
+RECORD = '{"format_version": 1, "data": "00", "images": {"train": ["aa"], "val": ["bb"], "test": ["cc"]}}'
+CALIBRATION = """{"format_version": 1, "formula": "", "measure": "celsius", "intercept": 38.5,
+"coefficients": {"surface": 0.5, "surface_squared": 0.1, "air_celsius": -0.05},
+"centres": {"surface": 36.0, "air_celsius": 20.0}, "ranges": {"surface": [34, 39], "air_celsius": [12, 30]},
+"rmse": 0.3, "rmse_of_guessing_the_mean": 0.6, "animals": 20, "readings": 80}"""
+
+
+def test_a_version_1_run_opens_and_predicts(tmp_path):
+    for name, text in {"model/model.json": CARD, "recipe.yaml": RECIPE, "run.json": RECORD}.items():
+        write(tmp_path / name, text)
+    onnx.save(onnx.parser.parse_model(GRAPH), tmp_path / "model/model.onnx")
+    np.save(tmp_path / "sow.npy", np.full((64, 128), 35.0))
+    (found,) = lv.load(tmp_path).predict(tmp_path / "sow.npy")
+    assert list(found.labels.rows(found.classes)) == [("ear", 7, 0.75, 16, 8, 48, 40)]
+    run = lv.Run(tmp_path)
+    assert (run.recipe.trainer.max_time.seconds, run.images["test"]) == (300, {"cc"})
+
+
+def test_a_version_1_calibration_opens(tmp_path):
+    estimate = Calibration.load(write(tmp_path / "farm.json", CALIBRATION)).estimate({"surface": 38, "air_celsius": 24})
+    assert estimate == pytest.approx((38.5 + 1 + 0.4 - 0.2, 0.3, False))
