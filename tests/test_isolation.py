@@ -38,6 +38,13 @@ def test_help_and_prediction_import_no_torch(run, blobs, tmp_path):
         assert result.returncode == 0 and "IMPORTED ." in result.stdout and "NETWORK" not in result.stdout
 
 
+def test_a_name_outside_the_terminals_encoding_is_printed_all_the_same(tmp_path):
+    sow = frame(tmp_path / "sow")
+    words = ["temperature", sow, "--boxes", sow, "--output", tmp_path / "猪.csv"]
+    result = python("-m", "livestock_vision", *words, env=USER | {"PYTHONIOENCODING": "cp1252"})
+    assert result.returncode == 0 and "\\u732a.csv" in result.stdout
+
+
 def test_with_weights_in_the_cache_training_connects_to_nothing(blobs, tmp_path):
     fetch(f"timm/{ModelSettings().name}", "model.safetensors")
     cases = {"model.pretrained=true": "IMPORTED torch lightning .", "model.name=yolo11n": "lightning ultralytics ."}

@@ -163,6 +163,12 @@ def test_supplied_train_and_val_alone_give_no_test_score(tmp_path):
     assert (run.metrics["test"], run.metrics["images"]) == ({}, {"val": 4})
 
 
+@pytest.mark.parametrize("precision", ["32", "bf16-mixed"])
+def test_both_precisions_run_through(blobs, tmp_path, precision):
+    run = train(blobs, tmp_path / "run", trainer__precision=precision, trainer__max_steps=2)
+    assert 0 < run.metrics["training"]["best"]["loss"] < 10
+
+
 def test_the_report_is_one_page_with_every_part(run):
     page = run.report.read_text("utf-8")
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)"', page))

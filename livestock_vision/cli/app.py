@@ -1,6 +1,8 @@
 """The verbs."""
 
+import io
 import runpy
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +27,9 @@ RunFolder = Annotated[Path, typer.Argument(help="A run folder made by fit.")]
 def options(
     readers: Annotated[Path | None, typer.Option(help="A Python file of yours that adds thermal readers.")] = None,
 ) -> None:
+    # Redirected output on Windows has a narrow encoding, which a file's name may not fit.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if readers:
         with exit_codes():
             runpy.run_path(str(readers))
