@@ -136,7 +136,7 @@ class Task(LightningModule):
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             names = list(self(example))
-            # The tracing exporter takes about a second, a tenth of the time of the dynamo one.
+            # The tracing exporter takes about a second, and needs no onnxscript as the dynamo one does.
             torch.onnx.export(
                 self, (example,), path, input_names=["images"], output_names=names, opset_version=18, dynamo=False
             )
