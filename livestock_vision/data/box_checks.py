@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from livestock_vision.data.classes import positions
 from livestock_vision.errors import Faults
 from livestock_vision.files import folded
 from livestock_vision.formats.annotations import Annotation
@@ -26,7 +27,7 @@ def checked_boxes(
 ) -> Boxes:
     """An annotation's boxes on the upright image: clipped, and without empty or repeated ones."""
     stated = annotation.boxes
-    position = {folded(name): index for index, name in enumerate(classes.names)}
+    position = positions(classes)
     if len(stated) > MAX_BOXES:
         faults.add(annotation.file, f"has more than the limit of {MAX_BOXES:,} boxes for one image")
         return Boxes.of()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from livestock_vision.data.box_checks import checked_boxes
-from livestock_vision.data.classes import collect_classes
+from livestock_vision.data.classes import classes_in
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.folder import DatasetFolder
 from livestock_vision.data.layout import belong_apart
@@ -28,11 +28,11 @@ def read_boxes(root: Path, settings: DataSettings) -> Dataset:
     annotations: dict[Path, Annotation] = {}
     splits: dict[Path, set[str]] = {}
     formats: Counter[str] = Counter()
-    unused = Faults()
+    unused, stems = Faults(), folder.index.stems
     for name, read in READERS.items():
         if settings.format in ("auto", name) and folder.images.keys() - annotations.keys():
             faults = Faults()
-            found = _pair(read(folder.other_files, folder.index.stems, faults), folder, splits, faults)
+            found = _pair(read(folder.other_files, stems, faults), folder, splits, faults)
             new = {image: found[image] for image in found.keys() - annotations.keys()}
             # A format that adds no image to an earlier one is a second copy of the labels, or no labels at all.
             (folder.faults if new else unused).extend(faults)
@@ -44,15 +44,12 @@ def read_boxes(root: Path, settings: DataSettings) -> Dataset:
         wanted = "YOLO .txt, Pascal VOC .xml or COCO .json" if settings.format == "auto" else settings.format
         folder.faults.add(folder.root, f"holds images but no labels ({wanted})")
     folder.notes += [f"Read {name} labels for {count(number, 'image')}." for name, number in formats.items()]
-    stems = folder.index.stems
     beside = {file.suffix.lower() for file in folder.other_files if folded(file.stem) in stems}
     if settings.format == "auto" and (others := beside - {found.file.suffix.lower() for found in annotations.values()}):
         for suffix in sorted(others & {".txt", ".json"}):
             folder.notes.append(f"The images' {suffix} files were not used; data.format chooses the format.")
 
-    in_order = [(image, annotations[image]) for image in folder.images if image in annotations]
-    declared = {name: class_id for _, found in reversed(in_order) for name, class_id in found.ids.items()}
-    classes = collect_classes(declared, {box.name for _, found in in_order for box in found.boxes})
+    classes = classes_in([annotations[image] for image in reversed(folder.images) if image in annotations])
     if len(formats) > 1 and len({name.isdecimal() for name in classes.names}) > 1:
         folder.faults.add(folder.root, "has YOLO labels with no class list beside labels with names; add classes.txt")
     repairs: Counter[str] = Counter()

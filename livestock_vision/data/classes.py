@@ -1,13 +1,15 @@
 """Naming, merging and dropping classes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError, suggest
 from livestock_vision.files import folded
+from livestock_vision.formats.annotations import Annotation
 from livestock_vision.settings import ClassChoice
 from livestock_vision.structures import Classes
 
@@ -22,6 +24,18 @@ def collect_classes(declared: Mapping[str, int], used: Iterable[str]) -> Classes
     return Classes(tuple(names.values()), known if len(set(known)) == len(ids) else tuple(range(len(ids))))
 
 
+def classes_in(annotations: Sequence[Annotation]) -> Classes:
+    """The classes that label files declare or use. Where they give a name different ids, the last wins."""
+    declared = {name: class_id for annotation in annotations for name, class_id in annotation.ids.items()}
+    return collect_classes(declared, {box.name for annotation in annotations for box in annotation.boxes})
+
+
+@lru_cache(maxsize=16)
+def positions(classes: Classes) -> Mapping[str, int]:
+    """Each class's index, by its folded name."""
+    return {folded(name): index for index, name in enumerate(classes.names)}
+
+
 def choose_classes(dataset: Dataset, choice: ClassChoice, strict: bool = True) -> Dataset:
     """Apply `data.classes`: one name merges all, a list keeps those, a map renames (to null drops)."""
     old = dataset.classes
@@ -31,7 +45,7 @@ def choose_classes(dataset: Dataset, choice: ClassChoice, strict: bool = True) -
     if not isinstance(choice, str):
         renames = choice if isinstance(choice, dict) else {name: name for name in choice}
         for name in renames if strict else ():
-            if folded(name) not in map(folded, old.names):
+            if folded(name) not in positions(old):
                 raise InputError(f"data.classes: the labels have no class {name!r}. {suggest(name, old.names)}")
         by_name = {folded(name): target for name, target in renames.items()}
         new = [by_name.get(folded(name), name if isinstance(choice, dict) else None) for name in old.names]
@@ -45,9 +59,8 @@ def choose_classes(dataset: Dataset, choice: ClassChoice, strict: bool = True) -
 
 def align_classes(dataset: Dataset, classes: Classes) -> Dataset:
     """Number a dataset's classes as a model does, by name."""
-    known = set(map(folded, classes.names))
     for name, labelled in zip(dataset.classes.names, dataset.class_counts(), strict=True):
-        if labelled and folded(name) not in known:
+        if labelled and folded(name) not in positions(classes):
             raise InputError(
                 f"{dataset.root} has the class {name!r}, but the model knows only {', '.join(classes.names)}. "
                 f'Rename or drop it, as in data.classes="{{{name}: {classes.names[0]}}}".'
@@ -56,7 +69,7 @@ def align_classes(dataset: Dataset, classes: Classes) -> Dataset:
 
 
 def _relabelled(dataset: Dataset, names: list[str | None], classes: Classes) -> Dataset:
-    position = {folded(name): index for index, name in enumerate(classes.names)}
+    position = positions(classes)
     new_class = np.array([-1 if name is None else position.get(folded(name), -1) for name in names], int)
     items = [replace(item, labels=item.labels.relabelled(new_class)) for item in dataset.items]
     return replace(dataset, items=items, classes=classes)

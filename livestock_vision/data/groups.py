@@ -8,10 +8,9 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.layout import place_of
+from livestock_vision.data.layout import set_name
 from livestock_vision.errors import InputError, count, suggest
 from livestock_vision.files import folded
-from livestock_vision.formats.annotations import split_named
 from livestock_vision.formats.tables import column_name
 
 _DEFAULT_COLUMNS = ("group", "animal", "pen", "day")
@@ -60,8 +59,7 @@ def _values(dataset: Dataset, column: str) -> list[str]:
     if column == "file":
         return [item.file for item in dataset.items]
     if column == "folder":
-        places = (place_of((dataset.root / item.file).parent, dataset.root) for item in dataset.items)
-        return ["/".join(part for part in place if not split_named(part)) or "." for place in places]
+        return [set_name((dataset.root / item.file).parent, dataset.root) or "." for item in dataset.items]
     choices = suggest(column, {*known, "file", "folder"})
     raise InputError(f"data.group_by: {dataset.root} has no metadata.csv column {column!r}. {choices}")
 

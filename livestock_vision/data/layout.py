@@ -28,6 +28,11 @@ def place_of(folder: Path, root: Path) -> tuple[str, ...]:
     return tuple(part for part in folder.relative_to(root).parts if not _is_role(part))
 
 
+def set_name(folder: Path, root: Path) -> str:
+    """`round-7` for `round-7/train/images`: the folders from `root` down, less kinds of file and splits."""
+    return "/".join(part for part in place_of(folder, root) if not split_named(part))
+
+
 def subjects(parts: Iterable[str]) -> list[str]:
     """The folder names that tell one set of pictures from another: a pen, a camera, a round."""
     return [folded(part) for part in parts if part != ".." and not _is_role(part) and not split_named(part)]

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from livestock_vision.data.layout import PartialIndex, place_of, subjects
+from livestock_vision.data.layout import PartialIndex, set_name, subjects
 from livestock_vision.data.metadata import read_metadata
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import common_folder, folded
-from livestock_vision.formats.annotations import number, split_named
+from livestock_vision.formats.annotations import number
 from livestock_vision.formats.times import dated, is_clock, parse_times, time_in_name
 from livestock_vision.herd.reads import Reads
 from livestock_vision.herd.settings import MeasureSettings
@@ -70,10 +70,10 @@ class Contexts:
         self._times |= zip(timed, parse_times(table, places, day_first), strict=True)
 
     def _matched(self, file: Path) -> dict[str, str]:
-        names = (file.with_suffix("").as_posix(), file.as_posix()) if self._pattern else ()
-        return next(
-            (match.groupdict() for name in names if self._pattern and (match := self._pattern.search(name))), {}
-        )
+        if self._pattern is None:
+            return {}
+        match = self._pattern.search(file.with_suffix("").as_posix()) or self._pattern.search(file.as_posix())
+        return match.groupdict() if match else {}
 
     def climate(self, file: Path) -> dict[str, float]:
         """The air temperature and humidity that metadata.csv gives for a file."""
@@ -96,11 +96,10 @@ class Contexts:
             time = self._times.get(file) or time or time_in_name(file.name)
         read = self.reads.animal_at(time) if self.reads and time else None
         named = {folded(name): name for name in (read, matched.get("animal"), row.get("animal")) if name}
-        folder = "/".join(part for part in place_of(file.parent, self._root.parent) if not split_named(part))
         return Context(
             animal=named.popitem()[1] if len(named) == 1 else None,
             round=row.get("round") or matched.get("round"),
-            folder=folder,
+            folder=set_name(file.parent, self._root.parent),
             time=time,
             flags=("animal_conflict",) if len(named) > 1 else (),
         )

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from livestock_vision.data.box_checks import checked_boxes
 from livestock_vision.data.box_labels import READERS
-from livestock_vision.data.classes import collect_classes
+from livestock_vision.data.classes import classes_in
 from livestock_vision.data.layout import PartialIndex, subjects
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import common_folder, shared_depth, walk
@@ -107,9 +107,7 @@ class LabelFinder:
         if not self._labels:
             unused.raise_if_any(str(labels))
             raise InputError(f"{labels} has no YOLO, VOC or COCO labels for any of the files, such as {files[0].name}.")
-        found = [annotation for frames in self._labels.values() for annotation in frames.values()]
-        declared = {name: class_id for annotation in found for name, class_id in annotation.ids.items()}
-        self.classes = collect_classes(declared, {box.name for annotation in found for box in annotation.boxes})
+        self.classes = classes_in([annotation for frames in self._labels.values() for annotation in frames.values()])
 
     def _add(self, file: Path, annotation: Annotation) -> None:
         frames = self._labels.setdefault(file, {})

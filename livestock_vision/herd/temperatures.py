@@ -58,15 +58,15 @@ class Round:
         if not self.files:
             faults.raise_if_any("The input")
             raise InputError("No files were given.")
-        located = list(map(absolute, self.files))
+        self._located = list(map(absolute, self.files))
         self.finder: Finder
         if settings.model:
             self.finder = ModelFinder(settings.model, settings.confidence)
         else:
             assert settings.boxes
-            self.finder = LabelFinder(settings.boxes, located, faults)
+            self.finder = LabelFinder(settings.boxes, self._located, faults)
         self._new_class = self._chosen_classes()
-        self._contexts = Contexts(located, settings)
+        self._contexts = Contexts(self._located, settings)
         self.calibration = Calibration.load(settings.calibration) if settings.calibration else None
 
     def _chosen_classes(self) -> Array:
@@ -76,12 +76,12 @@ class Round:
         return np.array([i if not wanted or folded(name) in wanted else -1 for i, name in enumerate(names)], int)
 
     def __iter__(self) -> Iterator[MeasuredFrame]:
-        for file in self.files:
+        for file, located in zip(self.files, self._located, strict=True):
             own = Faults()
             with own.collecting():
                 for thermogram in read_thermograms(file, self.settings):
                     with own.collecting():
-                        yield self._measure(absolute(file), thermogram)
+                        yield self._measure(located, thermogram)
             self.faults.extend({str(fault): fault for fault in own}.values())
         if self._contexts.reads:
             with self.faults.collecting():

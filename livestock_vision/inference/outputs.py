@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from livestock_vision.errors import FileError
-from livestock_vision.files import claim_folder, shared_depth, writing
+from livestock_vision.files import absolute, claim_folder, shared_depth, writing
 from livestock_vision.formats.tables import table_writer
 from livestock_vision.media.frames import is_recording
 
@@ -49,7 +49,7 @@ class PictureFolder:
         for file in files:
             if file.resolve().is_relative_to(inside):
                 raise FileError(folder, f"holds the input {file.name}; choose another folder for the pictures")
-        self._below_root = {file: Path(*file.parent.resolve().parts[1:], file.name) for file in files}
+        self._below_root = {file: Path(*absolute(file).parts[1:]) for file in files}
         self._shared = shared_depth(*self._below_root.values())
 
     def save(self, picture: Image.Image, source: Path, frame: int) -> None:

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from livestock_vision.errors import FileError
-from livestock_vision.media.images import JPEG_SUFFIXES, is_image, preview_image, read_image
+from livestock_vision.media.images import is_image, preview_image, read_image
 from livestock_vision.media.scale import Spread, spread_of
 from livestock_vision.media.thermal.alignment import align
-from livestock_vision.media.thermal.readers import SEQUENCE_SUFFIXES, is_thermal_only, read_grids
+from livestock_vision.media.thermal.readers import SEQUENCE_SUFFIXES, is_thermal_only, own_picture, read_grids
 from livestock_vision.media.thermal.thermogram import Thermogram
 from livestock_vision.media.video import is_video, read_video
 from livestock_vision.structures import Frame
@@ -47,7 +47,7 @@ def read_frames(path: Path, radiometric: bool) -> Iterator[Frame]:
     """With `radiometric`, a JPEG that holds temperatures gives those, laid out as its picture is."""
     if is_video(path):
         yield from read_video(path)
-    elif not is_image(path) and (is_thermal_only(path) or path.suffix.lower() == ".csv"):
+    elif path.suffix.lower() == ".csv" or is_thermal_only(path):
         yield from _thermal_frames(path)
     else:
         yield (radiometric and _behind_picture(path)) or Frame(read_image(path), path)
@@ -74,7 +74,7 @@ def inspect_image(path: Path, radiometric: bool = True) -> ImageInfo:
 
 
 def _behind_picture(path: Path) -> Frame | None:
-    grid = next(read_grids(path), None) if path.suffix.lower() in JPEG_SUFFIXES else None
+    grid = next(read_grids(path), None) if own_picture(path) else None
     if grid is None:
         return None
     celsius = grid.for_skin().celsius if isinstance(grid, Thermogram) else grid.astype(np.float32)

@@ -53,16 +53,20 @@ def _is_spoilt_table(path: Path) -> bool:
 
 
 def _once_each(files: list[Path], faults: Faults) -> list[Path]:
-    """Of stills that differ only in suffix: the camera's own, then an export of temperatures, then a picture."""
+    """One of each set of stills that differ only in suffix."""
     namesakes: dict[Path, list[Path]] = {}
     for file in files:
         namesakes.setdefault(file if is_recording(file) else file.with_suffix(""), []).append(file)
-    chosen = []
-    for found in namesakes.values():
-        ranks = dict.fromkeys(found, 0) if len(found) == 1 else {}
-        for file in found if not ranks else ():
-            with faults.collecting():
-                grid = next(read_grids(file), None)
-                ranks[file] = 2 if grid is None else 0 if getattr(grid, "convert", None) else 1
-        chosen += sorted(ranks, key=lambda file: (ranks[file], not own_picture(file)))[:1]
-    return chosen
+    best = (found[0] if len(found) == 1 else _best_of(found, faults) for found in namesakes.values())
+    return [file for file in best if file]
+
+
+def _best_of(namesakes: list[Path], faults: Faults) -> Path | None:
+    """The camera's own file, then an export of temperatures, then a picture. None if all are damaged."""
+    ranks = {}
+    for file in namesakes:
+        with faults.collecting():
+            grid = next(read_grids(file), None)
+            kind = 2 if grid is None else 0 if getattr(grid, "convert", None) else 1
+            ranks[file] = (kind, not own_picture(file))
+    return min(ranks, key=ranks.__getitem__, default=None)

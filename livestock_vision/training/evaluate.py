@@ -51,11 +51,12 @@ def evaluate(
     dataset = _held_out(dataset, folder, own=not data and recipe.data.root == stored.data.root)
     dataset.check_renders(card.canvas.scale)
     scorers = {"test": score(task, predictor, dataset, card.threshold)}
-    metrics = summarise(scorers, card, dataset)
-    if output:
-        claim_folder(target := Path(output).expanduser(), "evaluation")
-        write_report(target / "report.html", f"{folder.path.name} on {dataset.root.name}", task, card, dataset, scorers)
-        write_json(target / "metrics.json", metrics)
+    if not output:
+        return summarise(scorers, card, dataset)
+    claim_folder(target := Path(output).expanduser(), "evaluation")
+    title = f"{folder.path.name} on {dataset.root.name}"
+    metrics = write_report(target / "report.html", title, task, card, dataset, scorers)
+    write_json(target / "metrics.json", metrics)
     return metrics
 
 

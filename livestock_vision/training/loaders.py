@@ -19,7 +19,7 @@ from livestock_vision.tasks.base import Augmentation, Sample
 
 
 class EpochOrder(Sampler[tuple[int, int]]):
-    """Pairs of epoch and item, shuffled, and topped up from the start to whole batches."""
+    """Pairs of draw number and item, shuffled, and topped up from the start to whole batches."""
 
     def __init__(self, items: int, batch_size: int, seed: int, epoch: Callable[[], int]) -> None:
         self._items = items

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from livestock_vision.data.dataset import Dataset
+from livestock_vision.formats.annotations import SPLITS
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.metrics.scorer import Scorer
@@ -37,15 +38,15 @@ def write_report(
     dataset: Dataset,
     scorers: Mapping[str, Scorer],
     more: Sequence[Section] = (),
-) -> None:
-    """The details are those of the last of `scorers`."""
+) -> dict[str, Any]:
+    """The details are those of the last of `scorers`. Returns the summary that the page shows."""
     metrics = summarise(scorers, card, dataset)
     split, scorer = list(scorers.items())[-1]
     text = (
         f"From the saved model. Its weights and its confidence threshold, {card.threshold:.2f}, were chosen on val, "
         f"so val flatters it. The tables and pictures of its results below are for {split}."
     )
-    parts = {name: dataset.subset(name) for name in ("train", "val", "test")}
+    parts = {name: dataset.subset(name) for name in SPLITS}
     counts = {
         name: [len(part), len({item.group for item in part.items}), *part.class_counts().tolist()]
         for name, part in parts.items()
@@ -60,3 +61,4 @@ def write_report(
         *more,
     ]
     write_page(path, title, sections, dataset.generated)
+    return metrics

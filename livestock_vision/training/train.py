@@ -12,6 +12,7 @@ from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.splits import split_dataset
 from livestock_vision.errors import InputError
 from livestock_vision.files import write_json
+from livestock_vision.formats.annotations import SPLITS
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.report.page import Section
 from livestock_vision.report.training import curves_section
@@ -23,7 +24,7 @@ from livestock_vision.training.loop import fit_task, trainer_arguments
 from livestock_vision.training.recipes import RECIPE_FILE, Overrides, find_recipe, load_recipe, recipe_text
 from livestock_vision.training.registry import find_task
 from livestock_vision.training.run import Run, choose_run, claimed
-from livestock_vision.training.scoring import score, summarise, write_report
+from livestock_vision.training.scoring import score, write_report
 
 
 def train(recipe: str | Path, overrides: Overrides = ()) -> Run:
@@ -89,7 +90,7 @@ def _prepare(task_type: type[Task], recipe: Recipe, root: Path, run: Run) -> tup
 
 
 def _describe(task: Task, dataset: Dataset) -> Iterable[str]:
-    sizes = ", ".join(f"{len(dataset.subset(split))} {split}" for split in ("train", "val", "test"))
+    sizes = ", ".join(f"{len(dataset.subset(split))} {split}" for split in SPLITS)
     kind = "Generated images" if dataset.generated else "Images"
     yield f"{kind}: {sizes}. Classes: {', '.join(dataset.classes.names)}."
     yield f"The network sees {task.canvas.width} x {task.canvas.height} pixels."
@@ -115,6 +116,6 @@ def _finish(run: Run, task: Task, dataset: Dataset, keeper: Keeper) -> None:
         if len(test := dataset.subset("test")):
             scorers["test"] = score(type(task), predictor, test, card.threshold)
         more = [curves_section(keeper.history, keeper.best_row), Section("Recipe", listing=recipe_text(task.recipe))]
-        write_report(run.report, run.path.name, type(task), card, dataset, scorers, more)
+        metrics = write_report(run.report, run.path.name, type(task), card, dataset, scorers, more)
         training = {"best": keeper.history[keeper.best_row], "history": keeper.history}
-        write_json(run.metrics_file, {"val": {}, "test": {}, **summarise(scorers, card, dataset), "training": training})
+        write_json(run.metrics_file, {"val": {}, "test": {}, **metrics, "training": training})

@@ -77,8 +77,6 @@ def _exif_time(text: object) -> datetime | None:
 def read_sequence(path: Path) -> Iterator[Thermogram]:
     """Yield every whole frame, holding one at a time. If any is not whole, raise `FileError` after the last."""
     damaged, frames = Faults(), 0
-    if not path.is_file():
-        raise FileError(path, "no such file")
     with parsing(path, "FLIR data"), path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         while file.tell() < size or not frames:

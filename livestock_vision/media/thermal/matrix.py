@@ -10,10 +10,10 @@ import numpy as np
 
 from livestock_vision.errors import FileError
 from livestock_vision.files import check_size, parsing
+from livestock_vision.media.images import MAX_FILE_MB
 from livestock_vision.media.thermal.thermogram import KELVIN, Conditions, Thermogram, check_grid
 from livestock_vision.structures import Array
 
-MAX_FILE_MB = 512
 _FEWEST_COLUMNS = 8
 _MOST_TITLE_LINES = 100
 _FRAME_LABEL = re.compile(r"[^\W\d]+ ?\d+")
