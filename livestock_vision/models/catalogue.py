@@ -1,10 +1,45 @@
 """Networks by name."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 
+from livestock_vision.models.classifiers import timm_bodies
+from livestock_vision.models.classifiers.alexnet import AlexNet
+from livestock_vision.models.classifiers.base import Classifier, Size
+from livestock_vision.models.classifiers.cnn_inception import CNNInception
+from livestock_vision.models.classifiers.cnn_leaky_relu import CNNLeakyReLU
+from livestock_vision.models.classifiers.disubnet_v1 import DISubNetV1
+from livestock_vision.models.classifiers.disubnet_v2 import DISubNetV2
+from livestock_vision.models.classifiers.horsenet_cnn import HorseNetCNN
+from livestock_vision.models.classifiers.lenet5 import LeNet5
 from livestock_vision.models.detector import Detector
 from livestock_vision.models.timm_detector import TimmDetector
+from livestock_vision.models.timm_networks import check_name
 from livestock_vision.settings import ModelSettings
+
+PAPER_CLASSIFIERS: dict[str, Callable[[int, Size], Classifier]] = {
+    "lenet5": LeNet5,
+    "alexnet": AlexNet,
+    "disubnet_vgg16": timm_bodies.DISubNetVGG16,
+    "disubnet_xception": timm_bodies.DISubNetXception,
+    "cnn_leakyrelu": CNNLeakyReLU,
+    "cnn_inception": CNNInception,
+    "disubnet_v1": DISubNetV1,
+    "disubnet_v2": DISubNetV2,
+    "horsenet_cnn": HorseNetCNN,
+    "horsenet_vgg16": timm_bodies.HorseNetVGG16,
+    "horsenet_inception_v3": timm_bodies.HorseNetInceptionV3,
+}
+
+
+def build_classifier(name: str, classes: int, size: Size) -> Classifier:
+    """A paper's network, however its name is punctuated, or else timm's. Its weights are random."""
+    for known, build in PAPER_CLASSIFIERS.items():
+        if known.replace("_", "") == re.sub("[-_ ]", "", name.lower()):
+            return build(classes, size)
+    check_name(name.lower(), PAPER_CLASSIFIERS)
+    return timm_bodies.TimmClassifier(name.lower(), classes, size)
 
 
 def build_detector(settings: ModelSettings, classes: int, pretrained: bool) -> Detector:

@@ -10,6 +10,7 @@ from torch.nn import functional
 from livestock_vision.models.backbone import Backbone
 from livestock_vision.models.dense_loss import dense_loss
 from livestock_vision.models.detector import Batch, Detector
+from livestock_vision.models.timm_networks import published_weights
 from livestock_vision.models.weights import load_matching
 
 GRID_STRIDE = 8
@@ -78,4 +79,4 @@ class TimmDetector(Detector):
         return outputs.boxes, outputs.logits.sigmoid()
 
     def load_pretrained(self, file: Path | None) -> None:
-        load_matching([self, self.backbone.net], file or self.backbone.published_weights())
+        load_matching([self, self.backbone.net], file or published_weights(self.backbone.net))

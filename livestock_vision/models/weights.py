@@ -1,7 +1,7 @@
 """Pretrained weights from a hub or a file, loaded as tensors only."""
 
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -78,12 +78,12 @@ def _tensors(node: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
             yield from _tensors(child, f"{name}.{key}" if name else key)
 
 
-def load_matching(candidates: list[nn.Module], path: Path) -> None:
+def load_matching(candidates: list[nn.Module], path: Path, adapt: Callable[[Any], Mapping[str, Tensor]] = dict) -> None:
     """Load a file into the first of `candidates` (a network, then its parts) that it fits.
 
     A few tensors may differ in shape, as a head's do when the classes change; they keep their new values.
     """
-    weights = read_weights(path)
+    weights = adapt(read_weights(path))
     for module in candidates:
         own = {name: value for name, value in module.state_dict().items() if value.is_floating_point()}
         fitting = {name: weights[name] for name in own if name in weights and weights[name].shape == own[name].shape}

@@ -1,0 +1,1 @@
+"""Networks that give a whole picture one class."""
