@@ -1,7 +1,7 @@
 """Errors that a user can act on."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -55,6 +55,12 @@ class Faults(list[FileError]):
 def count(number: int, noun: str) -> str:
     """`1 box`, `2 boxes`."""
     return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith(("x", "ss")) else "s")
+
+
+def listed(words: Sequence[str], most: int = 20) -> str:
+    """`a, b and c`."""
+    words = [*words[:most], f"{len(words) - most} more"] if len(words) > most else words
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -36,6 +36,10 @@ def _names(value: Any) -> Any:
     return _as_list(value) if isinstance(value, str) and "," in value else value
 
 
+def _stages(value: Any) -> Any:
+    return [value] if isinstance(value, int | float) else _as_list(value)
+
+
 def _duration(value: Any) -> Any:
     """Lightning's forms: `DD:HH:MM:SS`, a timedelta, or a dict of its arguments."""
     try:
@@ -64,6 +68,7 @@ def _file_given(value: Any) -> Any:
 Location = Annotated[Path, BeforeValidator(_file_given), AfterValidator(lambda path: path.expanduser().resolve())]
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(_duration_text, when_used="json")]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, lt=0.5)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
@@ -77,14 +82,20 @@ class _Group(BaseModel):
 
 class DataSettings(_Group):
     root: Location | None = None
+    sample: Annotated[Literal["auto", "pens", "horses"], BeforeValidator(_lower)] = "auto"
     format: Annotated[Literal["auto", "voc", "coco", "yolo"], BeforeValidator(_lower)] = "auto"
     classes: ClassChoice = None
     unlabelled: Annotated[Literal["auto", "background", "skip"], BeforeValidator(_lower)] = "auto"
     radiometric: bool = True
     split: Annotated[Literal["auto", "supplied", "fresh"], BeforeValidator(_lower)] = "auto"
     split_seed: Seed = 0
+    val_share: Share = 0.15
+    test_share: Share = 0.15
     group_by: Names = []
+    clip_frames: Annotated[int, Field(ge=1, le=10_000)] | Auto = "auto"
+    balance: Fraction = 0.5
     image_size: Annotated[int, Field(ge=32, le=MAX_IMAGE_SIZE)] | Auto = "auto"
+    square: bool | Auto = "auto"
     batch_size: PositiveInt = 8
     cache_mb: NonNegativeInt = 1024
     workers: NonNegativeInt | Auto = "auto"
@@ -93,15 +104,19 @@ class DataSettings(_Group):
 class ModelSettings(_Group):
     name: Name = "mobilenetv4_conv_small.e2400_r224_in1k"
     pretrained: Annotated[bool | Location, Field(union_mode="left_to_right")] = True
+    freeze: Annotated[list[Fraction], Field(min_length=1), BeforeValidator(_stages)] | Auto = "auto"
+    components: NonNegativeInt = 0
+    options: dict[str, Any] = {}
 
 
 class OptimizerSettings(_Group):
-    name: Annotated[Literal["muon", "adamw", "sgd"], BeforeValidator(_lower)] = "muon"
+    name: Annotated[Literal["muon", "adamw", "adam", "sgd"], BeforeValidator(_lower)] = "muon"
     lr: Annotated[float, Field(gt=0)] = 0.002
     weight_decay: Annotated[float, Field(ge=0)] = 0.02
     momentum: Annotated[float, Field(gt=0, lt=1)] = 0.9
     final_lr: Fraction = 0.01
     ema: bool = True
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1
 
 
 class AugmentSettings(_Group):
@@ -111,7 +126,18 @@ class AugmentSettings(_Group):
     zoom: Fraction = 0.25
     crop: Annotated[float, Field(gt=0, le=1)] | Auto = "auto"
     brightness: Fraction = 0.2
+    grey: Fraction = 0
     extra: dict[str, dict[str, Any] | None] = {}
+
+
+class PredictSettings(_Group):
+    """How a classifier's scores become an answer."""
+
+    positive: Name | None = None
+    sensitivity: Annotated[float, Field(gt=0, le=1)] | None = None
+    views: Annotated[int, Field(ge=1, le=8)] = 1
+    majority: bool = False
+    strangers: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
 
 class TrainerSettings(_Group):
@@ -132,6 +158,7 @@ class Recipe(_Group):
     model: ModelSettings = ModelSettings()
     optimizer: OptimizerSettings = OptimizerSettings()
     augment: AugmentSettings = AugmentSettings()
+    predict: PredictSettings = PredictSettings()
     trainer: TrainerSettings = TrainerSettings()
 
 

@@ -5,17 +5,16 @@ import cv2
 import numpy as np
 
 from livestock_vision.data.box_canvas import pooled_boxes, seen_from_overhead
-from livestock_vision.data.colour_augmentation import colour_transforms, reseed
+from livestock_vision.data.colour_augmentation import check_extra, colour_transforms, reseed
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.errors import InputError
-from livestock_vision.media.resize import Canvas, as_rgb, as_unit_rgb, pad_value
+from livestock_vision.data.warps import random_linear, warp
+from livestock_vision.media.resize import Canvas, as_rgb, as_unit_rgb
 from livestock_vision.settings import AugmentSettings
 from livestock_vision.structures import Array, Boxes
 
 _MIN_VISIBLE = 0.35
 _ON_AN_OBJECT = 0.8
 _SMALLEST_WINDOW = 160
-_STRETCH = 0.3
 _TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 _ELLIPSE = np.stack([np.cos(_TURNS), np.sin(_TURNS)], axis=1) / 2
 
@@ -37,16 +36,7 @@ class BoxAugmentation:
         box_format = albumentations.BboxParams("pascal_voc", min_visibility=_MIN_VISIBLE, clip=True)
         self._pipeline = albumentations.Compose(transforms, box_format if self._moves_boxes else None)
         if settings.extra:
-            self._try_extra(train)
-
-    def _try_extra(self, train: Dataset) -> None:
-        picture = self.canvas.fit(train.frame(train.items[0]))
-        try:
-            drawn = [self(picture, train.items[0], np.random.default_rng(seed))["images"] for seed in range(8)]
-        except Exception as error:
-            raise InputError(f"augment.extra fails on a training window of {self.window}: {error}") from error
-        if np.min(drawn) < -0.1 or np.max(drawn) > 1.1:
-            raise InputError("augment.extra changes the range of pixel values. The network normalises its own input.")
+            check_extra(self, train, canvas, self.window)
 
     @property
     def summary(self) -> str:
@@ -57,26 +47,15 @@ class BoxAugmentation:
         assert isinstance(item.labels, Boxes)
         boxes = item.labels[~item.labels.crowd]
         outlines = _outlines(boxes) * self.canvas.zoom(item.image.size)
-        linear = self._linear(rng, exact_outlines=boxes.outlines is not None)
+        # A plain box stays tight only through quarter turns and slight tilts; a polygon through any angle.
+        linear = random_linear(self.settings, rng, self.overhead, any_angle=boxes.outlines is not None)
         shift = np.array(self.window) / 2 - linear @ self._centre(picture, outlines, linear, rng)
-        # OpenCV counts from pixel centres, and boxes from pixel corners.
-        matrix = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
-        picture = cv2.warpAffine(picture, matrix, self.window, borderValue=(pad_value(picture),) * 3)
+        picture = warp(picture, linear, shift, self.window)
         moved = outlines @ linear.T + shift
         whole = Boxes.of(np.hstack([moved.min(axis=1), moved.max(axis=1)]), boxes.classes)
         seen = Boxes.of(whole.xyxy.clip(0, np.tile(self.window, 2)), boxes.classes)
         picture, seen = self._transform(picture, seen[seen.sizes.prod(1) > _MIN_VISIBLE * whole.sizes.prod(1)], rng)
         return {"images": as_unit_rgb(picture), "boxes": seen.xyxy, "classes": seen.classes}
-
-    def _linear(self, rng: np.random.Generator, exact_outlines: bool) -> Array:
-        """A plain box stays tight only through quarter turns and slight tilts; a polygon through any angle."""
-        settings = self.settings
-        degrees = rng.uniform(-settings.rotate, settings.rotate)
-        if self.overhead:
-            degrees += rng.uniform(0, 360) if exact_outlines else 90 * rng.integers(4)
-        zoom = np.exp(settings.zoom * (rng.uniform(-1, 1) + rng.uniform(-_STRETCH, _STRETCH) * np.array([1, -1])))
-        mirror = -1 if rng.random() < settings.flip else 1
-        return cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * zoom * (mirror, 1)
 
     def _centre(self, picture: Array, outlines: Array, linear: Array, rng: np.random.Generator) -> Array:
         """The point of the picture that the window is centred on: mostly near an object, and never far outside."""
@@ -90,7 +69,7 @@ class BoxAugmentation:
 
     def _transform(self, picture: Array, boxes: Boxes, rng: np.random.Generator) -> tuple[Array, Boxes]:
         reseed(self._pipeline, rng)
-        picture = as_rgb(picture) if self.settings.extra else picture
+        picture = as_rgb(picture) if self.settings.extra or self.settings.grey else picture
         if not self._moves_boxes:
             return self._pipeline(image=picture)["image"], boxes
         result = self._pipeline(image=picture, bboxes=np.column_stack([boxes.xyxy, boxes.classes]))

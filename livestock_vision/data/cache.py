@@ -18,11 +18,11 @@ class PictureCache:
         self._pictures: dict[str, Array] = {}
 
     def __getitem__(self, item: Item) -> Array:
-        picture = self._pictures.get(item.file)
+        picture = self._pictures.get(item.name)
         if picture is None:
             picture = self.canvas.fit(self.dataset.frame(item))
             if picture.nbytes <= self.free_bytes:
                 picture.flags.writeable = False
-                self._pictures[item.file] = picture
+                self._pictures[item.name] = picture
                 self.free_bytes -= picture.nbytes
         return picture

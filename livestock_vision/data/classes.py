@@ -57,10 +57,10 @@ def choose_classes(dataset: Dataset, choice: ClassChoice, strict: bool = True) -
     return _relabelled(dataset, new, collect_classes({n: i for i, n in enumerate(names)} if merged else dict(kept), ()))
 
 
-def align_classes(dataset: Dataset, classes: Classes) -> Dataset:
-    """Number a dataset's classes as a model does, by name."""
+def align_classes(dataset: Dataset, classes: Classes, strict: bool = True) -> Dataset:
+    """Number a dataset's classes as a model does, by name. Unless `strict`, those it lacks become -1."""
     for name, labelled in zip(dataset.classes.names, dataset.class_counts(), strict=True):
-        if labelled and folded(name) not in positions(classes):
+        if strict and labelled and folded(name) not in positions(classes):
             raise InputError(
                 f"{dataset.root} has the class {name!r}, but the model knows only {', '.join(classes.names)}. "
                 f'Rename or drop it, as in data.classes="{{{name}: {classes.names[0]}}}".'

@@ -1,4 +1,4 @@
-"""The dataset table: one row per image, whatever format and layout it came from."""
+"""The dataset table: one row per image or sampled frame, whatever format and layout it came from."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from livestock_vision.data.clips import SampledFrame
 from livestock_vision.errors import Faults, InputError
 from livestock_vision.media.frames import ImageInfo, read_frames
 from livestock_vision.media.scale import Scale, check_fit
@@ -24,6 +25,13 @@ class Item:
     metadata: dict[str, str] = field(default_factory=dict)
     split: str | None = None
     group: str = ""
+    sampled: SampledFrame | None = None
+    """Set where `file` is a clip, which has a row for each frame taken from it."""
+
+    @property
+    def name(self) -> str:
+        """Tells the row from every other."""
+        return f"{self.file}, frame {self.sampled.index}" if self.sampled else self.file
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,13 @@ class Dataset:
     def subset(self, split: str) -> Self:
         return self.with_items(item for item in self.items if item.split == split)
 
+    def sample(self, most: int) -> Self:
+        """Up to this many items, at random but always the same."""
+        return self.with_items(self.items[row] for row in np.random.default_rng(0).permutation(len(self))[:most])
+
     def frame(self, item: Item) -> Frame:
+        if item.sampled:
+            return item.sampled.read(self.root / item.file)
         return next(read_frames(self.root / item.file, radiometric=item.image.spread is not None))
 
     def class_counts(self, items: Iterable[Item] | None = None) -> Array:

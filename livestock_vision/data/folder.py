@@ -3,8 +3,11 @@
 import os
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from livestock_vision.data.clips import ClipSampler, SampledFrame
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.layout import ImageIndex, place_of
 from livestock_vision.data.metadata import read_metadata
@@ -12,7 +15,7 @@ from livestock_vision.data.supplied_splits import SuppliedSplits, one_split
 from livestock_vision.errors import Faults, InputError, count
 from livestock_vision.files import walk
 from livestock_vision.formats.annotations import split_named
-from livestock_vision.media.frames import ImageInfo, inspect_image, is_still
+from livestock_vision.media.frames import ImageInfo, inspect_image, is_recording, is_still
 from livestock_vision.media.images import is_image
 from livestock_vision.media.thermal.alignment import CANNOT_ALIGN
 from livestock_vision.structures import Classes, Labels
@@ -21,7 +24,8 @@ from livestock_vision.structures import Classes, Labels
 class DatasetFolder:
     """Reads, and never writes. Faults gather in `faults` until `dataset` raises them together."""
 
-    def __init__(self, root: Path, radiometric: bool) -> None:
+    def __init__(self, root: Path, radiometric: bool, clip_frames: int | str | None = None) -> None:
+        """With `clip_frames`, videos and thermal recordings are sampled, and count as images."""
         if not root.is_dir():
             what = "is a file; give the folder that holds it" if root.exists() else "does not exist"
             raise InputError(f"The dataset {root} {what}.")
@@ -33,11 +37,15 @@ class DatasetFolder:
         # Temperatures exported beside a picture of the same name are that image again.
         pictured = {file.with_suffix("") for file in files if is_image(file)}
         images = [f for f in files if is_image(f) or (f.with_suffix("") not in pictured and is_still(f))]
-        if not images:
+        clips = list(filter(is_recording, files)) if clip_frames else []
+        if not (images := images + clips):
             raise InputError(f"The dataset {root} holds no images (JPEG, PNG, TIFF, BMP, WebP or thermal files).")
+        self.folders = list(listing)
+        self._sampler = ClipSampler(clip_frames, len(clips)) if clip_frames and clips else None
+        self._frames: dict[Path, list[SampledFrame]] = {}
         self.other_files = [file for file in files if not is_image(file)]
-        self.images, unreadable = self._inspect(images, radiometric)
-        self.index = ImageIndex(root, [*self.images, *unreadable])
+        self.images, self.unreadable = self._inspect(images, radiometric)
+        self.index = ImageIndex(root, [*self.images, *self.unreadable])
         self._check_for_empty(listing, images)
         if any(fault.cause == CANNOT_ALIGN for fault in self.faults):
             self.faults.add(root, "remove the files that cannot be aligned, or set data.radiometric=false")
@@ -48,7 +56,7 @@ class DatasetFolder:
         """The table of the images that have `labels`."""
         supplied = SuppliedSplits(self.index, self.other_files, self.faults)
         self.notes += supplied.notes
-        metadata = self._metadata()
+        metadata = self.metadata
         self.faults.raise_if_any(f"The dataset {self.root}")
         items, listed_twice = [], 0
         for path, image in self.images.items():
@@ -57,7 +65,8 @@ class DatasetFolder:
                 splits = [row["split"]] if row.get("split") else supplied.of(path, splits_in_labels.get(path, ()))
                 listed_twice += len(splits) > 1
                 file = path.relative_to(self.root).as_posix()
-                items.append(Item(file, image, labels[path], row, one_split(splits)))
+                item = Item(file, image, labels[path], row, one_split(splits))
+                items += [replace(item, image=f.image, sampled=f) for f in self._frames.get(path, ())] or [item]
         if listed_twice:
             self.notes.append(
                 f"{count(listed_twice, 'image')} listed under two splits: each is used in one, "
@@ -83,11 +92,17 @@ class DatasetFolder:
     def _inspect(self, paths: list[Path], radiometric: bool) -> tuple[dict[Path, ImageInfo], list[Path]]:
         def inspect(path: Path) -> ImageInfo | None:
             with self.faults.collecting():
-                return inspect_image(path, radiometric)
+                if not (self._sampler and is_recording(path)):
+                    return inspect_image(path, radiometric)
+                self._frames[path] = self._sampler.sample(path)
+                return self._frames[path][0].image
             return None
 
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
             found = dict(zip(paths, pool.map(inspect, paths), strict=True))
+        if self._sampler and self._frames:
+            taken = count(sum(map(len, self._frames.values())), "frame")
+            self.notes += [f"Took {taken} from {count(len(self._frames), 'clip')}.", *sorted(self._sampler.notes)]
         self.faults.sort(key=lambda fault: fault.place)
         # A set that comes in several label formats may repeat its images in each format's folder.
         once: dict[object, tuple[Path, ImageInfo]] = {}
@@ -96,7 +111,8 @@ class DatasetFolder:
                 once.setdefault((place_of(path.parent, self.root), path.name, image.digest), (path, image))
         return dict(once.values()), [path for path, image in found.items() if not image]
 
-    def _metadata(self) -> dict[Path, dict[str, str]]:
+    @cached_property
+    def metadata(self) -> dict[Path, dict[str, str]]:
         for path in self.other_files:
             if path.name.casefold() == "metadata.csv" and path.parent == self.root:
                 with self.faults.collecting():

@@ -1,6 +1,6 @@
 """Which images belong together, and so must stay on one side of a split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,9 +21,9 @@ _UNKNOWN = "unknown"
 
 def group_items(dataset: Dataset, group_by: Sequence[str]) -> tuple[Dataset, str | None]:
     """Set each item's group. Also returns what the groups are, or None where they are only blocks of files."""
-    columns = [column_name(name) for name in group_by] or _default_column(dataset.items)
+    columns = [column_name(name) for name in group_by] or default_column(dataset.items)
     if not columns:
-        return dataset.with_items(_in_blocks(dataset.items)), None
+        return dataset.with_items(in_blocks(dataset.items, lambda item: item.split)), None
     by = " + ".join(columns)
     values = zip(*(_values(dataset, column) for column in columns), strict=True)
     items = [replace(item, group="/".join(value)) for item, value in zip(dataset.items, values, strict=True)]
@@ -41,7 +41,7 @@ def join_copies(items: Sequence[Item]) -> list[Item]:
     return [replace(item, group=groups[item.group]) for item in items]
 
 
-def _default_column(items: Sequence[Item]) -> list[str]:
+def default_column(items: Sequence[Item]) -> list[str]:
     """The first usual column with enough values for three splits, or else with any two."""
     for fewest in (3, 2):
         for column in _DEFAULT_COLUMNS:
@@ -64,12 +64,13 @@ def _values(dataset: Dataset, column: str) -> list[str]:
     raise InputError(f"data.group_by: {dataset.root} has no metadata.csv column {column!r}. {choices}")
 
 
-def _in_blocks(items: Sequence[Item]) -> list[Item]:
-    """Runs of consecutive files, since neighbours by name are usually neighbours in time."""
+def in_blocks(items: Sequence[Item], part_of: Callable[[Item], object]) -> list[Item]:
+    """Runs of consecutive files within each part, since neighbours by name are usually neighbours in time."""
     block: dict[str, str] = {}
-    runs = (
-        run for split in dict.fromkeys(i.split for i in items) for run in _runs([i for i in items if i.split == split])
-    )
+    parts: dict[object, list[Item]] = {}
+    for item in items:
+        parts.setdefault(part_of(item), []).append(item)
+    runs = (run for part in parts.values() for run in _runs(part))
     for number, run in enumerate(runs, start=1):
         block |= dict.fromkeys((item.file for item in run), f"block-{number:02}")
     return [replace(item, group=block[item.file]) for item in items]

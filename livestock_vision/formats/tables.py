@@ -77,6 +77,13 @@ def table_writer(path: Path, header: Sequence[str]) -> Iterator[Callable[[Iterab
         yield write
 
 
+def header_text(header: Sequence[str]) -> str:
+    """The first line of a table that `table_writer` wrote."""
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_escape, header))
+    return line.getvalue().strip()
+
+
 def _escape(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 

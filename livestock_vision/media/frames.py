@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 
 from livestock_vision.errors import FileError
+from livestock_vision.files import parsing
 from livestock_vision.media.images import is_image, preview_image, read_image
 from livestock_vision.media.scale import Spread, spread_of
 from livestock_vision.media.thermal.alignment import align
 from livestock_vision.media.thermal.readers import SEQUENCE_SUFFIXES, is_thermal_only, own_picture, read_grids
 from livestock_vision.media.thermal.thermogram import Thermogram
 from livestock_vision.media.video import is_video, read_video
-from livestock_vision.structures import Frame
+from livestock_vision.structures import Array, Frame
 
 _THUMBNAIL = 8
 
@@ -66,8 +67,15 @@ def inspect_image(path: Path, radiometric: bool = True) -> ImageInfo:
         pixels, size, orientation = frames[0].pixels, frames[0].size, 1
     if not np.isfinite(pixels).any():
         raise FileError(path, "every pixel is NaN or infinite")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha1").digest()
+    return describe(pixels, size, orientation, digest_of(path))
+
+
+def digest_of(path: Path) -> bytes:
+    with parsing(path, "a file"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").digest()
+
+
+def describe(pixels: Array, size: tuple[int, int], orientation: int, digest: bytes) -> ImageInfo:
     tiny = cv2.resize(np.nan_to_num(pixels).astype(np.float32), (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
     thumbnail = (tiny if tiny.ndim == 2 else tiny.mean(axis=2)).tobytes()
     return ImageInfo(size, orientation, digest, thumbnail, spread_of(pixels))

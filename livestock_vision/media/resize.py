@@ -32,6 +32,8 @@ class Canvas:
     width: int
     height: int
     scale: Scale | None = None
+    stretch: bool = False
+    """Whether a picture is stretched over the whole canvas, instead of keeping its shape."""
 
     @property
     def radiometric(self) -> bool:
@@ -39,7 +41,9 @@ class Canvas:
         return self.scale is not None and self.scale.depth == "float"
 
     def fitted_size(self, size: tuple[int, int]) -> tuple[int, int]:
-        """The largest size within the canvas that keeps an image's shape."""
+        """The largest size within the canvas that keeps an image's shape, unless it is to be stretched."""
+        if self.stretch:
+            return self.width, self.height
         ratio = min(self.width / size[0], self.height / size[1])
         return max(1, round(size[0] * ratio)), max(1, round(size[1] * ratio))
 

@@ -1,0 +1,106 @@
+"""Splits for images of one class each, in which every class is shared out by itself."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from itertools import cycle
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from livestock_vision.data.class_groups import group_classes, group_sightings
+from livestock_vision.data.class_labels import LABEL
+from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.splits import FINER, Splitter, absent_from
+from livestock_vision.errors import InputError, count, listed
+
+_MERGE = 'data.classes merges or drops classes, as in data.classes="{rolling: abnormal, other: null}".'
+
+
+def _by(key: Callable[[Item], Hashable], items: list[Item]) -> dict[Hashable, list[Item]]:
+    found: dict[Hashable, list[Item]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
+    return found
+
+
+def _class_of(item: Item) -> int:
+    return int(item.labels.classes[0])
+
+
+def _groups(items: list[Item]) -> int:
+    return len({item.group for item in items})
+
+
+def _strata(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """The items of each set of classes that share groups, as postures do where a group is an animal."""
+    linked = DisjointSet(map(key, items))
+    first: dict[str, Hashable] = {}
+    for item in items:
+        linked.merge(first.setdefault(item.group, key(item)), key(item))
+    return list(_by(lambda item: linked[key(item)], items).values())
+
+
+class ClassSplitter(Splitter):
+    """Fine classes are shared out too. One that is too small for that, within a larger class, stays in train."""
+
+    def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
+        return group_classes(dataset, self.settings.group_by)
+
+    def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
+        small = [
+            f"  {dataset.classes.names[_class_of(members[0])]}: {self.too_few(members, splits)}"
+            for members in _by(_class_of, pool).values()
+            if _groups(members) <= len(splits)
+        ]
+        if small:
+            advice = f"{FINER if self.by not in (None, 'clip') else 'Add images or clips.'} {_MERGE}"
+            head = f"{dataset.root} has {count(len(small), 'class')} too small to split:"
+            raise InputError("\n".join([head, *small, advice]))
+        fine = _by(lambda item: item.metadata[LABEL], pool)
+        self._fine = list(map(str, fine))
+        large = {name for name, members in fine.items() if _groups(members) > len(splits)}
+        items = []
+        for stratum in _strata(pool, lambda i: i.metadata[LABEL] if i.metadata[LABEL] in large else _class_of(i)):
+            items += super().hold_out(dataset, stratum, splits) if _groups(stratum) > len(splits) else stratum
+        return items
+
+    def label_counts(self, dataset: Dataset, items: list[Item]) -> list[int]:
+        fine = Counter(item.metadata[LABEL] for item in items)
+        return [*dataset.class_counts(items), *(fine[name] for name in self._fine)]
+
+    def gaps(self, dataset: Dataset) -> list[str]:
+        if untaught := absent_from(dataset, "train"):
+            raise InputError(f"{dataset.root} has no example of {listed(untaught)} in train. Add some. {_MERGE}")
+        absent = {split: absent_from(dataset, split) for split in ("val", "test") if len(dataset.subset(split))}
+        return [
+            f"The {split} scores leave out {listed(names)}, of which it has none."
+            for split, names in absent.items()
+            if names
+        ]
+
+
+class IdentitySplitter(Splitter):
+    """The same animals are on both sides, each on other days."""
+
+    new_animals = False
+
+    def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
+        return group_sightings(dataset, self.settings.group_by)
+
+    def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
+        """An animal with two groups serves val or test, in turn. One with a single group stays in train."""
+        items, turns = [], cycle(splits)
+        for stratum in _strata(pool, _class_of):
+            spare = _groups(stratum) - 1
+            filled = splits if spare >= len(splits) else [next(turns) for _ in range(spare)]
+            items += super().hold_out(dataset, stratum, filled) if filled else stratum
+        if not any(item.split == splits[0] for item in items):
+            raise InputError(f"No animal in {dataset.root} has pictures enough to hold some out. {FINER}")
+        return items
+
+    def gaps(self, dataset: Dataset) -> list[str]:
+        notes = []
+        if strangers := absent_from(dataset, "train"):
+            notes.append(f"Train has no picture of {listed(strangers)}, so the right answer for them is unknown.")
+        if unscored := sorted(set(absent_from(dataset, "val")) & set(absent_from(dataset, "test"))):
+            notes.append(f"Learnt but not scored, having no pictures to hold out: {listed(unscored)}.")
+        return notes
