@@ -11,17 +11,26 @@ if TYPE_CHECKING:
     from livestock_vision.errors import Faults, InputError
     from livestock_vision.herd.calibrate import calibrate
     from livestock_vision.herd.round_tables import measure_temperatures, temperature
-    from livestock_vision.inference.predictor import Predictor, load
+    from livestock_vision.inference.bouts import Bout, find_bouts
+    from livestock_vision.inference.loading import load
+    from livestock_vision.inference.predictor import Predictor
+    from livestock_vision.inference.recogniser import Recogniser
     from livestock_vision.inference.results import write_predictions
     from livestock_vision.media.thermal.readers import read_thermal, read_thermal_frames, thermal_reader
     from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
+    from livestock_vision.metrics.classification import ClassScorer
     from livestock_vision.metrics.detection import DetectionScorer
+    from livestock_vision.models.classifiers.base import Classifier
     from livestock_vision.models.detector import Detector
-    from livestock_vision.structures import Boxes, Frame, Prediction
+    from livestock_vision.structures import Boxes, Category, Frame, Prediction
     from livestock_vision.tasks.base import Task
+    from livestock_vision.tasks.classical import ClassicalTask
+    from livestock_vision.tasks.classification import ClassificationTask
     from livestock_vision.tasks.detection import DetectionTask
+    from livestock_vision.tasks.identity import IdentityTask
     from livestock_vision.training.evaluate import evaluate
     from livestock_vision.training.run import Run
+    from livestock_vision.training.studies import study
     from livestock_vision.training.train import train
 
 _MODULES = {
@@ -45,30 +54,50 @@ _MODULES = {
     "read_thermal_frames": "media.thermal.readers",
     "thermal_reader": "media.thermal.readers",
     "evaluate": "training.evaluate",
-    "load": "inference.predictor",
+    "load": "inference.loading",
+    "Bout": "inference.bouts",
+    "find_bouts": "inference.bouts",
+    "Recogniser": "inference.recogniser",
+    "Category": "structures",
+    "ClassScorer": "metrics.classification",
+    "Classifier": "models.classifiers.base",
+    "ClassicalTask": "tasks.classical",
+    "ClassificationTask": "tasks.classification",
+    "IdentityTask": "tasks.identity",
+    "study": "training.studies",
     "train": "training.train",
     "write_predictions": "inference.results",
 }
 __all__ = [
+    "Bout",
     "Boxes",
+    "Category",
+    "ClassScorer",
+    "ClassicalTask",
+    "ClassificationTask",
+    "Classifier",
     "Conditions",
     "DetectionScorer",
     "DetectionTask",
     "Detector",
     "Faults",
     "Frame",
+    "IdentityTask",
     "InputError",
     "Prediction",
     "Predictor",
+    "Recogniser",
     "Run",
     "Task",
     "Thermogram",
     "calibrate",
     "evaluate",
+    "find_bouts",
     "load",
     "measure_temperatures",
     "read_thermal",
     "read_thermal_frames",
+    "study",
     "temperature",
     "thermal_reader",
     "train",

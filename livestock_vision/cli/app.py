@@ -9,10 +9,11 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli import thermal
-from livestock_vision.cli.display import exit_codes, finish, results, show_scores, warn_generated
+from livestock_vision.cli import identity, thermal
+from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, show_scores, show_table, warn_generated
 from livestock_vision.console import console
 from livestock_vision.errors import count
+from livestock_vision.report.page import Table
 
 app = typer.Typer(
     help="Turn farm images and video into measurements.",
@@ -20,7 +21,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-RunFolder = Annotated[Path, typer.Argument(help="A run folder made by fit.")]
 
 
 @app.callback()
@@ -37,7 +37,10 @@ def options(
 
 @app.command()
 def fit(
-    recipe: Annotated[str, typer.Argument(help="A YAML file, a shipped recipe (pig_ear), or a run to resume.")],
+    recipe: Annotated[
+        str,
+        typer.Argument(help="A YAML file, a shipped recipe (pig_ear, horse_colic, pig_face, ...), or a run to resume."),
+    ],
     settings: Annotated[
         list[str] | None, typer.Argument(help="key=value, such as data.root=barn output=runs/ears.")
     ] = None,
@@ -46,6 +49,7 @@ def fit(
     with exit_codes():
         run = lv.train(recipe, settings or [])
         show_scores(metrics := run.metrics)
+        show_table(Table.of("", {"model": metrics["model"]}))
         results.print(f"Report: {run.report}")
         source = run.sample if metrics["generated"] and run.sample.exists() else "IMAGES_OR_VIDEO"
         results.print(f"Next: livestock-vision predict {run.path} {source} --output found.csv")
@@ -77,8 +81,9 @@ def predict(
     run: RunFolder,
     sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("predictions.csv"),
-    pictures: Annotated[Path | None, typer.Option(help="A folder for pictures with the boxes drawn.")] = None,
+    pictures: Annotated[Path | None, typer.Option(help="A folder for pictures with the answers drawn.")] = None,
     confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the best on val.")] = None,
+    shortest_bout: Annotated[float, typer.Option(help="Seconds. Briefer changes of class are smoothed away.")] = 1.0,
 ) -> None:
     """Run a model over images and video. Exits with 1 if some inputs failed and the rest were written."""
     with exit_codes():
@@ -87,13 +92,18 @@ def predict(
             warn_generated()
         with console.status("Predicting") as status:
             written = lv.write_predictions(
-                predictor, sources, output, pictures, confidence, lambda frames: status.update(f"{frames} frames")
+                predictor, sources, output, pictures, confidence, lambda n: status.update(f"{n} frames"), shortest_bout
             )
         if written.unscaled:
             pictures_seen = count(written.unscaled, "ordinary picture")
             console.print(f"This model learnt on temperatures or 16-bit values, but was given {pictures_seen}.")
-        results.print(f"Found {count(written.found, 'box')} in {count(written.frames, 'frame')}; wrote {output}.")
+        found, tables = (
+            count(written.found, written.noun),
+            " and ".join(map(str, filter(None, [output, written.bouts]))),
+        )
+        results.print(f"Found {found} in {count(written.frames, 'frame')}; wrote {tables}.")
     finish(written.faults)
 
 
 app.add_typer(thermal.verbs)
+app.add_typer(identity.verbs)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from rich import box
@@ -14,6 +15,7 @@ from livestock_vision.errors import Faults, InputError
 from livestock_vision.report import page
 
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+RunFolder = Annotated[Path, typer.Argument(help="A run folder made by fit.")]
 
 
 @contextmanager
@@ -29,7 +31,10 @@ def exit_codes() -> Iterator[None]:
 
 
 def show_table(content: page.Table, title: str | None = None) -> None:
-    columns = [Column(name, justify="right" if position else "left") for position, name in enumerate(content.header)]
+    columns = [
+        Column(name, overflow="fold", justify="right" if position else "left")
+        for position, name in enumerate(content.header)
+    ]
     table = Table(*columns, title=title, box=box.SIMPLE)
     for row in content.rows:
         table.add_row(*map(page.cell, row))

@@ -15,7 +15,7 @@ from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import common_folder, shared_depth, walk
 from livestock_vision.formats.annotations import Annotation
 from livestock_vision.formats.predictions import read_predictions
-from livestock_vision.inference.predictor import load
+from livestock_vision.inference.loading import load
 from livestock_vision.media.images import is_image, read_image
 from livestock_vision.media.thermal.alignment import Alignment, align
 from livestock_vision.media.thermal.readers import any_picture, own_picture
@@ -48,6 +48,8 @@ class Finder(Protocol):
 class ModelFinder:
     def __init__(self, run: Path, confidence: float | None) -> None:
         self._predictor = load(run)
+        if (kind := self._predictor.card.predicts) != Boxes.kind:
+            raise InputError(f"{run} predicts a {kind} for a whole frame; measuring needs a detector's boxes.")
         self._confidence = confidence
         self.classes = self._predictor.card.classes
         self.generated = self._predictor.card.generated

@@ -8,8 +8,8 @@ from typing import Any
 from PIL import Image
 
 from livestock_vision.errors import FileError
-from livestock_vision.files import absolute, claim_folder, shared_depth, writing
-from livestock_vision.formats.tables import table_writer
+from livestock_vision.files import MB, absolute, claim_folder, shared_depth, writing
+from livestock_vision.formats.tables import header_text, table_writer
 from livestock_vision.media.frames import is_recording
 
 
@@ -26,9 +26,9 @@ class ResultTable(ExitStack):
             raise FileError(self.path, "the output's name must end in .csv")
         if self.path.is_file():
             with writing(self.path), self.path.open("rb") as file:
-                first_line = file.readline(10_000).strip()
+                first_line = file.readline(MB).decode(errors="replace")
             usual = [name for name in header if name not in optional]
-            if first_line not in {",".join(names).encode() for names in ([], usual, [*usual, *optional])}:
+            if first_line.strip() not in {header_text(names) for names in ([], usual, [*usual, *optional])}:
                 raise FileError(self.path, "exists and is not an earlier table of this kind; choose another name")
 
     def write(self, rows: Iterable[Sequence[Any]]) -> None:

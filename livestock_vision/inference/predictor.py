@@ -10,7 +10,7 @@ from livestock_vision.files import check_size, parsing
 from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
 from livestock_vision.media.frames import read_frames
 from livestock_vision.media.sources import Sources, find_media
-from livestock_vision.structures import LABEL_KINDS, Frame, Prediction
+from livestock_vision.structures import LABEL_KINDS, Array, Classes, Frame, Prediction
 
 MAX_GRAPH_MB = 2048
 
@@ -31,14 +31,22 @@ class Predictor:
             raise FileError(folder / CARD_FILE, f"is damaged (its canvas is not the input of {GRAPH_FILE})")
         self._outputs = [output.name for output in self._session.get_outputs()]
 
+    @property
+    def classes(self) -> Classes:
+        return self.card.classes
+
+    def outputs(self, fitted: Array) -> dict[str, Array]:
+        """The graph's outputs for a picture that is fitted to the canvas."""
+        arrays = self._session.run(None, {self._input: self.card.canvas.pad(fitted)[None]})
+        return {name: array[0] for name, array in zip(self._outputs, arrays, strict=True)}
+
     def predict_frame(self, frame: Frame, confidence: float | None = None) -> Prediction:
         """What is in one frame, at `confidence` or by default at the threshold chosen on val."""
         canvas = self.card.canvas
-        arrays = self._session.run(None, {self._input: canvas.pad(canvas.fit(frame))[None]})
-        outputs = {name: array[0] for name, array in zip(self._outputs, arrays, strict=True)}
+        outputs = self.outputs(canvas.fit(frame))
         labels = LABEL_KINDS[self.card.predicts].from_outputs(outputs, canvas.zoom(frame.size), frame.size)
         threshold = self.card.threshold if confidence is None else confidence
-        return Prediction(frame, labels.above(threshold), self.card.classes)
+        return Prediction(frame, labels.above(threshold), self.classes)
 
     def predict(
         self, sources: Sources, confidence: float | None = None, faults: Faults | None = None
@@ -57,14 +65,3 @@ class Predictor:
                     yield self.predict_frame(frame, confidence)
         if faults is None:
             found.raise_if_any("The input")
-
-
-def load(run: str | Path) -> Predictor:
-    """The model in a run folder, or in a copy of its `model` folder."""
-    folder = Path(run).expanduser()
-    for candidate in (folder / "model", folder):
-        if (candidate / CARD_FILE).is_file():
-            return Predictor(candidate)
-    if (folder / "recipe.yaml").is_file():
-        raise InputError(f"The run {folder} has no model yet. To resume it: livestock-vision fit {folder}")
-    raise InputError(f"{folder} is not a run folder: it has no model/{CARD_FILE}.")

@@ -1,23 +1,30 @@
 """Writing predictions as they come: a CSV table, and pictures with the labels drawn."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from livestock_vision.errors import Faults
+from livestock_vision.inference.bouts import SHORTEST_BOUT, Bout, find_bouts
 from livestock_vision.inference.outputs import PictureFolder, ResultTable
 from livestock_vision.inference.predictor import Predictor
+from livestock_vision.media.frames import is_recording
 from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.report.overlay import draw
-from livestock_vision.structures import LABEL_KINDS
+from livestock_vision.structures import LABEL_KINDS, Category, Prediction
 
 
 @dataclass
 class Written:
+    noun: str
+    """What `found` counts."""
     frames: int = 0
     found: int = 0
     unscaled: int = 0
     """8-bit pictures given to a model that has a scale for deeper images."""
+    bouts: Path | None = None
+    """The table of bouts, if one was written."""
     faults: Faults = field(default_factory=Faults)
 
 
@@ -28,24 +35,40 @@ def write_predictions(
     pictures: str | Path | None = None,
     confidence: float | None = None,
     on_progress: Callable[[int], None] | None = None,
+    shortest_bout: float = SHORTEST_BOUT,
 ) -> Written:
-    """A row for each thing found, and one with empty cells for a frame with nothing in it."""
-    written = Written()
-    columns = LABEL_KINDS[predictor.card.predicts].columns
-    with ResultTable(Path(output), ("file", "frame", "time", *columns)) as table:
+    """A row for each thing found, and one with empty cells for a frame with nothing in it.
+
+    Where a model gives each frame one class, the bouts in videos go to OUTPUT-bouts.csv.
+    """
+    kind, output = LABEL_KINDS[predictor.card.predicts], Path(output)
+    written = Written(kind.noun)
+    columns = kind.columns(predictor.classes)
+    with ResultTable(output, ("file", "frame", "time", *columns)) as table:
         files = find_media(sources, written.faults)
         folder = PictureFolder(Path(pictures), files) if pictures and files else None
-        for prediction in predictor.predict(files, confidence, written.faults):
+
+        def recorded(prediction: Prediction) -> Prediction:
             frame, rows = prediction.frame, list(prediction.labels.rows(prediction.classes))
             start = (frame.source.as_posix(), frame.index, None if frame.time is None else round(frame.time, 4))
             table.write((*start, *row) for row in rows or [(None,) * len(columns)])
             written.frames += 1
             written.unscaled += bool(predictor.card.canvas.scale) and frame.pixels.itemsize == 1
-            written.found += len(rows)
+            written.found += len(prediction.labels.classes)
             if folder:
                 folder.save(draw(prediction, predictor.card.canvas.scale), frame.source, frame.index)
             if on_progress:
                 on_progress(written.frames)
+            return prediction
+
+        predictions = map(recorded, predictor.predict(files, confidence, written.faults))
+        if issubclass(kind, Category) and any(map(is_recording, files)):
+            bouts = table.enter_context(ResultTable(output.with_stem(f"{output.stem}-bouts"), Bout.COLUMNS))
+            for bout in find_bouts(predictions, shortest_bout):
+                bouts.write([bout.row()])
+                written.bouts = bouts.path
+        else:
+            deque(predictions, maxlen=0)
     if not written.frames:
         written.faults.raise_if_any("Nothing was predicted. The input")
     return written

@@ -28,6 +28,10 @@ class Scorer(ABC):
     def scores(self) -> Scores:
         """Named scores; None for one that the data cannot give."""
 
+    def details(self) -> dict[str, Any]:
+        """Results that are not fractions, such as a loss. Each has an entry of its own in metrics.json."""
+        return {}
+
     @abstractmethod
     def per_class(self) -> dict[str, dict[str, float | int | None]]:
         """Counts and scores by class name."""

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from livestock_vision.media.resize import as_rgb
 from livestock_vision.media.scale import Scale, render
-from livestock_vision.structures import Boxes, Classes, Labels, Prediction
+from livestock_vision.structures import Array, Boxes, Category, Classes, Labels, Prediction
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 PALETTE = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#F0E442")
@@ -22,14 +22,19 @@ def draw(
 ) -> Image.Image:
     """The frame with its predicted labels in colour and any true ones in white. Small frames are enlarged."""
     frame = prediction.frame
-    pixels = render(frame, scale)
-    image = Image.fromarray(as_rgb(pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)))
-    zoom = (long_side or max(_SMALLEST_SIDE, *frame.size)) / max(frame.size)
-    image = image.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
+    long_side = long_side or max(_SMALLEST_SIDE, *frame.size)
+    image, zoom = as_image(render(frame, scale), long_side), long_side / max(frame.size)
     if truth is not None:
         _draw_labels(truth, image, zoom, None)
     _draw_labels(prediction.labels, image, zoom, prediction.classes)
     return image
+
+
+def as_image(picture: Array, long_side: int) -> Image.Image:
+    """A rendered picture in 8-bit RGB, at this size."""
+    image = Image.fromarray(as_rgb(picture if picture.dtype == np.uint8 else np.rint(picture * 255).astype(np.uint8)))
+    zoom = long_side / max(image.size)
+    return image.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
 
 
 @cache
@@ -55,6 +60,14 @@ def _draw_boxes(labels: Boxes, image: Image.Image, zoom: float, classes: Classes
             ImageDraw.Draw(image).rectangle(box, outline="white", width=line)
         else:
             tagged_box(image, box, f"{classes.names[index]} {score:.2f}", PALETTE[index % len(PALETTE)])
+
+
+@_draw_labels.register
+def _draw_category(labels: Category, image: Image.Image, zoom: float, classes: Classes | None) -> None:
+    if classes is not None:
+        colour = PALETTE[labels.best % len(PALETTE)] if labels.sure else "#BBBBBB"
+        text = f"{labels.name(classes)} {labels.confidence:.2f}"
+        tagged_box(image, (0, 0, image.width - 1, image.height - 1), text, colour, max(image.size) // 24)
 
 
 def _line_width(image: Image.Image) -> int:

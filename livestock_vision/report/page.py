@@ -12,12 +12,13 @@ from PIL import Image
 
 from livestock_vision.files import write_text
 
-_HEADINGS = {"map50": "mAP50", "map": "mAP"}
+_HEADINGS = {"map50": "mAP50", "map": "mAP", "roc_auc": "ROC AUC", "size_mb": "size, MB", "latency_ms": "latency, ms"}
+_WIDEST = 8
 
 
 def heading(name: str) -> str:
     """A score's name as people write it."""
-    return _HEADINGS.get(name, name.replace("_", " "))
+    return _HEADINGS.get(name, name.replace("_", " ").replace("f1", "F1"))
 
 
 def cell(value: Any) -> str:
@@ -34,6 +35,13 @@ class Table:
         """From named rows of named values."""
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))
         return cls([corner, *map(heading, columns)], [[name, *map(row.get, columns)] for name, row in rows.items()])
+
+    def upright(self) -> Self:
+        """With rows and columns exchanged, if it is too wide for a page or a terminal."""
+        if len(self.header) <= _WIDEST:
+            return self
+        header, *rows = zip(self.header, *self.rows, strict=True)
+        return type(self)(["", *header[1:]], rows)
 
 
 @dataclass(frozen=True)
@@ -61,10 +69,16 @@ class Section:
     pictures: Sequence[Picture] = ()
     notes: Sequence[str] = ()
     listing: str = ""
+    small: bool = False
+    """Whether its pictures are shown at half the usual width."""
 
 
 def score_table(metrics: Mapping[str, Any]) -> Table:
-    return Table.of("split", {split: {**metrics[split], "images": n} for split, n in metrics["images"].items()})
+    def row(split: str) -> dict[str, Any]:
+        loss = {"loss": metrics["loss"][split]} if "loss" in metrics else {}
+        return {**metrics[split], **loss, "images": metrics["images"][split]}
+
+    return Table.of("split", {split: row(split) for split in metrics["images"]}).upright()
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:

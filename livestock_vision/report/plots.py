@@ -1,11 +1,13 @@
 """Plots as SVG pictures. Their text stays text, so the browser's fonts show names in any script."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -13,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from livestock_vision.report.overlay import PALETTE
 from livestock_vision.report.page import Picture
+from livestock_vision.structures import Array
 
 Series = Mapping[str, tuple[ArrayLike, ArrayLike]]
 _MOST_IN_LEGEND = 10
@@ -46,15 +49,56 @@ def dots(series: Series, caption: str, levels: Sequence[float] = (), **axes_sett
     return _plot(series, caption, cloud, axes_settings)
 
 
+def bars(values: Mapping[str, float], caption: str, **axes_settings: Any) -> Picture:
+    def draw(axes: Axes) -> None:
+        axes.barh(list(values)[::-1], list(values.values())[::-1])
+        axes.set(**axes_settings)
+
+    return _figure(draw, caption)
+
+
+def shaded_counts(counts: Array, rows: Sequence[str], columns: Sequence[str], caption: str, **settings: Any) -> Picture:
+    """A table of counts, each shaded by its share of its row."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+
+    def draw(axes: Axes) -> None:
+        axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, rasterized=True)
+        size = min(9, 150 / max(counts.shape))
+        axes.set_yticks(np.arange(len(rows)) + 0.5, map(_wrapped, rows), fontsize=size)
+        axes.set_xticks(np.arange(len(columns)) + 0.5, map(_wrapped, columns), fontsize=size, rotation=45, ha="right")
+        axes.set(ylim=(len(rows), 0), **settings)
+        axes.grid(False)
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column + 0.5, row + 0.5, counts[row, column], size=size, color=colour, ha="center", va="center")
+
+    return _figure(draw, caption)
+
+
+def _wrapped(name: str) -> str:
+    return textwrap.fill(_shortened(name), 16)
+
+
+def _shortened(name: str, most: int = 30) -> str:
+    """Ear tags differ at their ends."""
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"
+
+
 def _plot(series: Series, caption: str, mark: Callable[..., Any], axes_settings: dict[str, Any]) -> Picture:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.2, 3.3), layout="constrained")
-        axes = figure.subplots()
+    def draw(axes: Axes) -> None:
         marks = [mark(axes, x, y) for x, y in series.values()]
         axes.set(**axes_settings)
         if any(series) and len(series) <= _MOST_IN_LEGEND:
-            axes.legend(marks, [name[:30] for name in series], fontsize="small", loc="best")
+            axes.legend(marks, [_shortened(name) for name in series], fontsize="small", loc="best")
+
+    return _figure(draw, caption)
+
+
+def _figure(draw: Callable[[Axes], None], caption: str) -> Picture:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(4.2, 3.3), layout="constrained")
+        draw(figure.subplots())
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     return Picture(buffer.getvalue(), "image/svg+xml", caption)

@@ -8,13 +8,15 @@ import numpy as np
 from livestock_vision.report.page import Section, heading
 from livestock_vision.report.plots import lines
 
+_MOST_SCORES = 5
+
 
 def curves_section(history: Sequence[Mapping[str, Any]], best_row: int) -> Section:
     epochs = [row["epoch"] for row in history]
     loss = np.array([row["loss"] for row in history], float)
     scores = {
         heading(name): (epochs, np.array([row["scores"][name] for row in history], float))
-        for name in history[0]["scores"]
+        for name in list(history[0]["scores"])[:_MOST_SCORES]
     }
     last = history[-1]
     return Section(

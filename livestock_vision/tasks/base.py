@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,8 +13,11 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
+from livestock_vision.data.classes import align_classes, choose_classes
 from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError
+from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.resize import Canvas
 from livestock_vision.metrics.scorer import Scorer, Scores
 from livestock_vision.models.optimizers import build_optimizer
@@ -27,6 +31,15 @@ Augmentation = Callable[[Array, Item, np.random.Generator], Sample]
 """From an item's fitted picture to one training sample: `images`, and whatever the loss needs."""
 
 
+@dataclass
+class Findings:
+    """What a task settled once its weights were final."""
+
+    notes: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
+
+
 class Task(LightningModule):
     """Supplies a network, its loss, its decoding and its scores. The library does the rest.
 
@@ -37,6 +50,10 @@ class Task(LightningModule):
     kind: ClassVar[str]
     labels: ClassVar[type[Labels]]
     scorer: ClassVar[type[Scorer]]
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Settings, by dotted key, that this task has unless a recipe gives others."""
+    unused: ClassVar[tuple[str, ...]] = ()
+    """Keys, or whole groups, that mean nothing to this task. Setting one is an error."""
 
     def __init__(self, recipe: Recipe, classes: Classes, canvas: Canvas) -> None:
         super().__init__()
@@ -45,6 +62,7 @@ class Task(LightningModule):
         self.canvas = canvas
         self.progress = 0.0
         """How far the run has got, from 0 to 1."""
+        self.train_data: Dataset
         self.val_data: Dataset
         self.val_scores: Scores = {}
         self._predictions: dict[int, Labels] = {}
@@ -55,7 +73,17 @@ class Task(LightningModule):
         raise NotImplementedError
 
     @classmethod
-    def generate_sample(cls, folder: Path) -> None:
+    def split(cls, dataset: Dataset, recipe: Recipe) -> Dataset:
+        """The dataset as it is trained on: with the recipe's classes, and in splits."""
+        return Splitter(recipe.data)(choose_classes(dataset, recipe.data.classes))
+
+    @classmethod
+    def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:
+        """The dataset as a saved model is scored on it: with that model's classes."""
+        return align_classes(choose_classes(dataset, recipe.data.classes, strict=False), predictor.classes)
+
+    @classmethod
+    def generate_sample(cls, folder: Path, settings: DataSettings) -> None:
         raise InputError("This task has no generated sample; set data.root to a folder of labelled images.")
 
     @classmethod
@@ -63,8 +91,19 @@ class Task(LightningModule):
         raise NotImplementedError
 
     @classmethod
+    def score(cls, predictor: Predictor, dataset: Dataset, threshold: float | None) -> Scorer:
+        """A saved model's predictions against the truth."""
+        predictions = [predictor.predict_frame(dataset.frame(item), confidence=0).labels for item in dataset.items]
+        return cls.scorer(dataset, predictions, threshold)
+
+    @classmethod
     def report(cls, scorer: Any, dataset: Dataset, canvas: Canvas) -> list[Section]:
         """Sections for the report, beyond the scores and training curves that every task gets."""
+        return []
+
+    @classmethod
+    def explain(cls, scorer: Any, predictor: Predictor) -> list[Section]:
+        """Sections for the report that need the saved model."""
         return []
 
     def build_network(self, pretrained: bool) -> nn.Module:
@@ -74,6 +113,23 @@ class Task(LightningModule):
     def augmentation(self, train: Dataset) -> Augmentation:
         """Loader workers receive a pickled copy, so return an object or a module-level function."""
         raise NotImplementedError
+
+    def draw_weights(self) -> Array | None:
+        """How often each training image is drawn, against the others. With none, once an epoch."""
+        return None
+
+    def describe(self) -> Iterator[str]:
+        """What was decided for this run, for the terminal and the report."""
+        yield f"The network sees {self.canvas.width} x {self.canvas.height} pixels."
+        yield from filter(None, [getattr(self.augmentation(self.train_data), "summary", None)])
+
+    def finish(self) -> Findings:
+        """Called on the CPU with the best weights, before they are saved."""
+        return Findings()
+
+    def choose_threshold(self, val: Any) -> float:
+        """The confidence below which a prediction is dropped, given the saved model's scorer on val."""
+        return val.threshold
 
     def outputs(self, images: Tensor, batch: Batch | None = None) -> Any:
         """The network's raw outputs for B x 3 x H x W images. `batch` is given in training."""
@@ -116,8 +172,11 @@ class Task(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
         return self.loss(self.outputs(self._channels_first(batch["images"]), batch), batch)
 
+    def validation_outputs(self, images: Tensor) -> dict[str, Tensor]:
+        return self(images)
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        outputs = {name: value.cpu().numpy() for name, value in self(batch["images"]).items()}
+        outputs = {name: value.cpu().numpy() for name, value in self.validation_outputs(batch["images"]).items()}
         for row, index in enumerate(batch["index"].tolist()):
             size = self.val_data.items[index].image.size
             own = {name: value[row] for name, value in outputs.items()}
@@ -128,6 +187,18 @@ class Task(LightningModule):
         seen = self.val_data.with_items(self.val_data.items[index] for index in predictions)
         self.val_scores = self.scorer(seen, list(predictions.values())).scores()
         self.log_dict({f"val_{name}": value for name, value in self.val_scores.items() if value is not None})
+
+    def pictures(self, dataset: Dataset) -> Iterator[Array]:
+        """Each image fitted to the canvas, unaugmented."""
+        return (self.canvas.fit(dataset.frame(item)) for item in dataset.items)
+
+    @torch.no_grad()
+    def apply_to(self, pictures: Iterable[Array], function: Callable[[Tensor], Tensor]) -> Tensor:
+        """`function` of fitted pictures, B x 3 x H x W at a time."""
+        results, padded = [], map(self.canvas.pad, pictures)
+        while images := list(islice(padded, self.recipe.data.batch_size)):
+            results.append(function(self._channels_first(torch.from_numpy(np.stack(images)).to(self.device))))
+        return torch.cat(results)
 
     def export(self, path: Path) -> None:
         """Write `forward` as an ONNX graph for one image."""

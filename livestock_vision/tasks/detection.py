@@ -28,6 +28,10 @@ class DetectionTask(Task):
     kind = "detection"
     labels = Boxes
     scorer = DetectionScorer
+    unused = (
+        *("data.sample", "data.square", "data.clip_frames", "data.balance", "optimizer.label_smoothing", "predict"),
+        *("model.freeze", "model.components", "model.options"),
+    )
     network: Detector
 
     @classmethod
@@ -35,7 +39,7 @@ class DetectionTask(Task):
         return read_boxes(root, settings)
 
     @classmethod
-    def generate_sample(cls, folder: Path) -> None:
+    def generate_sample(cls, folder: Path, settings: DataSettings) -> None:
         generate_sows(folder)
 
     @classmethod

@@ -4,15 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from livestock_vision.data.classes import align_classes, choose_classes
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError, count
 from livestock_vision.files import claim_folder, write_json
-from livestock_vision.inference.predictor import load
+from livestock_vision.inference.loading import load
 from livestock_vision.training.recipes import RECIPE_FILE, Overrides, flatten, load_recipe
 from livestock_vision.training.registry import BUILT_IN, find_task
-from livestock_vision.training.run import Run
-from livestock_vision.training.scoring import score, summarise, write_report
+from livestock_vision.training.run import Run, check_outside
+from livestock_vision.training.scoring import summarise, write_report
 
 _READING_KEYS = ("data.root", "data.classes", "data.format", "data.unlabelled", "task")
 
@@ -42,20 +41,20 @@ def evaluate(
     task = find_task(recipe.task)
 
     root = Path(data).expanduser() if data else recipe.data.root or folder.sample
-    if output and Path(output).expanduser().resolve().is_relative_to(root.resolve()):
-        raise InputError(f"The output {output} lies inside the dataset, which is never written to.")
+    if output:
+        check_outside(Path(output), root)
     dataset = task.read(
         root, recipe.data.model_copy(update={"radiometric": card.canvas.radiometric and stored.data.radiometric})
     )
-    dataset = align_classes(choose_classes(dataset, recipe.data.classes, strict=False), card.classes)
+    dataset = task.align(dataset, recipe, predictor)
     dataset = _held_out(dataset, folder, own=not data and recipe.data.root == stored.data.root)
     dataset.check_renders(card.canvas.scale)
-    scorers = {"test": score(task, predictor, dataset, card.threshold)}
+    scorers = {"test": task.score(predictor, dataset, card.threshold)}
     if not output:
         return summarise(scorers, card, dataset)
     claim_folder(target := Path(output).expanduser(), "evaluation")
     title = f"{folder.path.name} on {dataset.root.name}"
-    metrics = write_report(target / "report.html", title, task, card, dataset, scorers)
+    metrics = write_report(target / "report.html", title, task, predictor, dataset, scorers)
     write_json(target / "metrics.json", metrics)
     return metrics
 

@@ -6,6 +6,7 @@ import safetensors.torch
 import torch
 
 from livestock_vision.inference.card import GRAPH_FILE, ModelCard
+from livestock_vision.inference.loading import load
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.models.weights import WEIGHTS_FILE
 from livestock_vision.tasks.base import Task
@@ -19,4 +20,4 @@ def save_model(task: Task, card: ModelCard, folder: Path) -> Predictor:
     (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(packed))
     task.export(folder / GRAPH_FILE)
     card.save(folder)
-    return Predictor(folder)
+    return load(folder)

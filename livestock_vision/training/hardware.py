@@ -1,12 +1,20 @@
-"""Precision, memory format and loader workers for the device in use."""
+"""Precision, memory and loader workers for the device in use."""
 
+import ctypes
 import multiprocessing
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from lightning.pytorch.accelerators import CUDAAccelerator, MPSAccelerator
 from lightning.pytorch.utilities import suggested_max_num_workers
 
+from livestock_vision.files import MB
+
 _MOST_WORKERS = 8
+# M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_MMAP_MAX: for training, and where glibc settles by itself.
+_MALLOC_OPTIONS = {-1: (2**31 - 1, 64 * MB), -3: (32 * MB, 32 * MB), -4: (0, 65_536)}
 
 
 def device_type(accelerator: object) -> str:
@@ -38,3 +46,20 @@ def best_workers(device: str) -> int:
     """
     forks = multiprocessing.get_all_start_methods()[0] == "fork"
     return 0 if device == "cpu" or not forks else min(_MOST_WORKERS, suggested_max_num_workers(1))
+
+
+@contextmanager
+def reusing_memory(device: str) -> Iterator[None]:
+    """glibc returns each tensor of over 32 MB to the system, which clears it again for the next step. Keep them."""
+    if device != "cpu" or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    try:
+        for option, (training, _) in _MALLOC_OPTIONS.items():
+            libc.mallopt(option, training)
+        yield
+    finally:
+        for option, (_, usual) in _MALLOC_OPTIONS.items():
+            libc.mallopt(option, usual)
+        libc.malloc_trim(0)

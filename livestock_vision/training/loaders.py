@@ -11,17 +11,19 @@ from torch.utils.data import DataLoader, Sampler
 from torch.utils.data import Dataset as TorchDataset
 
 from livestock_vision.data.cache import PictureCache
-from livestock_vision.data.dataset import Dataset
 from livestock_vision.files import MB
-from livestock_vision.media.resize import Canvas
-from livestock_vision.settings import Recipe
-from livestock_vision.tasks.base import Augmentation, Sample
+from livestock_vision.structures import Array
+from livestock_vision.tasks.base import Augmentation, Sample, Task
 
 
 class EpochOrder(Sampler[tuple[int, int]]):
-    """Pairs of draw number and item, shuffled, and topped up from the start to whole batches."""
+    """Pairs of draw number and item, shuffled, and topped up from the start to whole batches.
 
-    def __init__(self, items: int, batch_size: int, seed: int, epoch: Callable[[], int]) -> None:
+    With `weights`, each item is drawn as near to its share of an epoch as whole numbers allow.
+    """
+
+    def __init__(self, items: int, batch_size: int, seed: int, epoch: Callable[[], int], weights: Array | None) -> None:
+        self._weights = weights
         self._items = items
         self._length = -(-items // batch_size) * batch_size
         self._seed = seed
@@ -32,7 +34,12 @@ class EpochOrder(Sampler[tuple[int, int]]):
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         epoch = self._epoch()
-        order = np.random.default_rng([self._seed, epoch]).permutation(self._items)
+        rng = np.random.default_rng([self._seed, epoch])
+        order = rng.permutation(self._items)
+        if self._weights is not None:
+            ends = self._weights[order].cumsum()
+            points = (np.arange(self._length) + rng.random()) / self._length * ends[-1]
+            order = rng.permutation(order[ends.searchsorted(points)])
         # The position tells apart the two draws of an item that tops up the last batch.
         for position, index in enumerate(np.resize(order, self._length).tolist()):
             yield epoch * self._length + position, index
@@ -76,14 +83,12 @@ def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
 
 
-def build_loaders(
-    recipe: Recipe, dataset: Dataset, canvas: Canvas, augment: Augmentation, workers: int, epoch: Callable[[], int]
-) -> tuple[DataLoader[Sample], DataLoader[Sample]]:
+def build_loaders(task: Task, workers: int, epoch: Callable[[], int]) -> tuple[DataLoader[Sample], DataLoader[Sample]]:
     """Train and val. `data.cache_mb` is shared between them by size, and between the workers."""
-    train, val = dataset.subset("train"), dataset.subset("val")
+    recipe, canvas, train, val = task.recipe, task.canvas, task.train_data, task.val_data
     room = recipe.data.cache_mb * MB / (len(train) + len(val))
     samples = TrainingSamples(
-        PictureCache(train, canvas, int(room * len(train) / max(workers, 1))), augment, recipe.seed
+        PictureCache(train, canvas, int(room * len(train) / max(workers, 1))), task.augmentation(train), recipe.seed
     )
     size = recipe.data.batch_size
     # With generators of their own, loaders leave the network's random numbers alone.
@@ -91,7 +96,7 @@ def build_loaders(
         DataLoader(
             samples,
             size,
-            sampler=EpochOrder(len(train), size, recipe.seed, epoch),
+            sampler=EpochOrder(len(train), size, recipe.seed, epoch, task.draw_weights()),
             collate_fn=collate,
             generator=torch.Generator(),
             num_workers=workers,

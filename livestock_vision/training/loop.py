@@ -18,7 +18,6 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from torch import load as torch_load
 
 from livestock_vision.console import console
-from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError, suggest
 from livestock_vision.files import parsing
 from livestock_vision.settings import Recipe
@@ -72,10 +71,10 @@ def trainer_arguments(recipe: Recipe) -> dict[str, Any]:
     return arguments
 
 
-def fit_task(task: Task, dataset: Dataset, arguments: dict[str, Any], checkpoint: Path) -> Keeper:
+def fit_task(task: Task, arguments: dict[str, Any], checkpoint: Path) -> Keeper:
     """Train, from the checkpoint if there is one, and leave the task on the CPU with its best weights."""
     recipe = task.recipe
-    schedule = Schedule(recipe, task.default_epochs(len(dataset.subset("train"))))
+    schedule = Schedule(recipe, task.default_epochs(len(task.train_data)))
     keeper = Keeper(schedule, checkpoint, recipe.optimizer.ema)
     callbacks: list[Callback] = [schedule, keeper]
     if getattr(recipe.trainer, "enable_progress_bar", True):
@@ -93,10 +92,8 @@ def fit_task(task: Task, dataset: Dataset, arguments: dict[str, Any], checkpoint
         console.print(f"Training {recipe.model.name} on {device} in {trainer.precision}.")
         task.use_memory_format(hardware.memory_format(device))
         workers = hardware.best_workers(device) if recipe.data.workers == "auto" else recipe.data.workers
-        augment = task.augmentation(dataset.subset("train"))
-        train, val = build_loaders(recipe, dataset, task.canvas, augment, workers, lambda: schedule.epochs_done)
-        task.val_data = dataset.subset("val")
-        with _interruptible(trainer):
+        train, val = build_loaders(task, workers, lambda: schedule.epochs_done)
+        with _interruptible(trainer), hardware.reusing_memory(device):
             trainer.fit(task, train, val, ckpt_path=checkpoint if resuming else None, weights_only=True)
             if not keeper.history or keeper.history[-1]["step"] != trainer.global_step:
                 trainer.limit_val_batches = trainer.limit_val_batches or 1.0
@@ -112,7 +109,9 @@ def _quiet_lightning() -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        warnings.filterwarnings("ignore", r".*(LeafSpec|returned `None`, this fit|resuming from a checkpoint)")
+        warnings.filterwarnings(
+            "ignore", r".*(LeafSpec|returned `None`, this fit|resuming from a checkpoint|in eval mode)"
+        )
         try:
             for logger in loggers:
                 logger.setLevel(logging.WARNING)

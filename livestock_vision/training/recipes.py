@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from livestock_vision.settings import Recipe, cause_of
 
 Overrides = Mapping[str, Any] | Sequence[str]
 RECIPE_FILE = "recipe.yaml"
+MAX_EXTENDS = 10
 
 _PACKAGE = Path(__file__).parent.parent
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -33,22 +35,32 @@ def find_recipe(name: str | Path) -> Path:
     raise InputError(f"{name} is neither a recipe file nor a shipped recipe. {suggest(key, shipped)}")
 
 
-def load_recipe(path: Path, *overrides: Overrides) -> Recipe:
-    """The recipe in a file, with each set of overrides applied in turn."""
-    content = read_yaml(path) or {}
-    if not isinstance(content, dict):
-        raise FileError(path, "a recipe is a YAML map of keys, such as task, data and model")
+def load_recipe(path: Path, *overrides: Overrides, defaults: Overrides = ()) -> Recipe:
+    """The recipe in a file, over `defaults`, with each set of overrides applied in turn."""
+    return _validated([defaults, *_layers(path), *overrides])
+
+
+def _validated(layers: Sequence[Overrides]) -> Recipe:
     tree: dict[str, Any] = {}
-    for key, value in (*content.items(), *(pair for given in overrides for pair in _pairs(given))):
+    for key, value in (pair for given in layers for pair in _pairs(given)):
         _set(tree, str(key), value)
     if isinstance(tree.get("trainer"), dict):
         tree["trainer"] = _typed(tree["trainer"])
-    if isinstance(tree.get("augment"), dict) and "extra" in tree["augment"]:
-        tree["augment"]["extra"] = _typed(tree["augment"]["extra"])
+    for group, name in (("augment", "extra"), ("model", "options")):
+        if isinstance(tree.get(group), dict) and name in tree[group]:
+            tree[group][name] = _typed(tree[group][name])
     try:
         return Recipe.model_validate(tree)
     except ValidationError as error:
         raise InputError("\n".join(_complaints(error))) from None
+
+
+def check_used(recipe: Recipe, unused: Sequence[str], defaults: Overrides) -> None:
+    """Refuse a setting that the task would ignore."""
+    usual = flatten(_validated([defaults]))
+    for key, value in flatten(recipe).items():
+        if (key in unused or key.partition(".")[0] in unused) and value != usual.get(key):
+            raise InputError(f"{key} has no effect on the task {recipe.task}; leave it out.")
 
 
 def recipe_text(recipe: Recipe) -> str:
@@ -61,6 +73,19 @@ def flatten(recipe: Recipe) -> dict[str, Any]:
     for key, value in recipe.model_dump(mode="json").items():
         flat |= {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
     return flat
+
+
+def _layers(path: Path, depth: int = 0) -> list[dict[str, Any]]:
+    """The recipes that a file extends, and then its own keys."""
+    content = read_yaml(path) or {}
+    if not isinstance(content, dict):
+        raise FileError(path, "a recipe is a YAML map of keys, such as task, data and model")
+    if not (base := content.pop("extends", None)):
+        return [content]
+    if depth == MAX_EXTENDS:
+        raise FileError(path, f"extends more than {MAX_EXTENDS} recipes, or itself")
+    beside = path.parent / str(base)
+    return [*_layers(beside if beside.is_file() else find_recipe(str(base)), depth + 1), content]
 
 
 def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
@@ -83,7 +108,7 @@ def _set(tree: dict[str, Any], key: str, value: Any) -> None:
             if not isinstance(tree.get(group), dict):
                 tree[group] = {}
             tree = tree[group]
-        tree[name] = value
+        tree[name] = deepcopy(value)
     elif isinstance(value, Mapping):
         for name, item in value.items():
             _set(tree, f"{key}.{name}", item)

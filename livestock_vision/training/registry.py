@@ -6,9 +6,14 @@ from pathlib import Path
 
 from livestock_vision.errors import InputError, suggest
 from livestock_vision.tasks.base import Task
+from livestock_vision.tasks.classical import ClassicalTask
+from livestock_vision.tasks.classification import ClassificationTask
 from livestock_vision.tasks.detection import DetectionTask
+from livestock_vision.tasks.identity import IdentityTask
 
-BUILT_IN: dict[str, type[Task]] = {task.kind: task for task in (DetectionTask,)}
+BUILT_IN: dict[str, type[Task]] = {
+    task.kind: task for task in (DetectionTask, ClassificationTask, IdentityTask, ClassicalTask)
+}
 
 
 def find_task(name: str, beside: Path | None = None) -> type[Task]:

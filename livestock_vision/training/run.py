@@ -84,8 +84,9 @@ class Run:
         if self.checkpoint.exists() and self._record()["data"] != fingerprint:
             raise FileError(self.path, "cannot resume, since its images or labels have changed; set another output")
         write_text(self.path / RECIPE_FILE, recipe_text(recipe))
+        files = {item.file: item for item in dataset.items}
         with replacing(self.path / "splits.csv") as scratch, table_writer(scratch, ("file", "split", "group")) as write:
-            write((item.file, item.split, item.group) for item in dataset.items)
+            write((item.file, item.split, item.group) for item in files.values())
         images = {s: [i.image.digest.hex() for i in dataset.subset(s).items] for s in SPLITS}
         write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "data": fingerprint, "images": images})
 
@@ -94,6 +95,7 @@ def _fingerprint(dataset: Dataset) -> str:
     digest = hashlib.sha256()
     for item in dataset.items:
         digest.update(repr((item.image.digest, item.split, list(item.labels.rows(dataset.classes)))).encode())
+    digest.update(repr(dataset.classes.fine).encode() if dataset.classes.fine else b"")
     return digest.hexdigest()
 
 
@@ -104,10 +106,14 @@ def choose_run(recipe: Recipe, name: str) -> Run:
     else:
         runs = (Run(Path("runs", f"{name}-{n}" if n > 1 else name).resolve()) for n in itertools.count(1))
         run = next(run for run in runs if _is_free(run, recipe))
-    if recipe.data.root and run.path.is_relative_to(recipe.data.root):
-        raise InputError(f"The output {run.path} lies inside the dataset, which is never written to. Set output=...")
+    check_outside(run.path, recipe.data.root)
     _check_resumable(run, recipe)
     return run
+
+
+def check_outside(output: Path, dataset: Path | None) -> None:
+    if dataset and output.expanduser().resolve().is_relative_to(dataset.resolve()):
+        raise InputError(f"The output {output} lies inside the dataset, which is never written to. Choose another.")
 
 
 def _is_free(run: Run, recipe: Recipe) -> bool:

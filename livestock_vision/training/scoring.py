@@ -1,10 +1,13 @@
 """Scoring a saved model on a dataset, and the report of it. `fit` and `evaluate` share this."""
 
+import statistics
+import timeit
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from livestock_vision.data.dataset import Dataset
+from livestock_vision.files import MB
 from livestock_vision.formats.annotations import SPLITS
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.inference.predictor import Predictor
@@ -12,20 +15,33 @@ from livestock_vision.metrics.scorer import Scorer
 from livestock_vision.report.page import Section, Table, score_table, write_page
 from livestock_vision.tasks.base import Task
 
+_TIMINGS = 9
 
-def score(task: type[Task], predictor: Predictor, dataset: Dataset, threshold: float | None) -> Scorer:
-    predictions = [predictor.predict_frame(dataset.frame(item), confidence=0).labels for item in dataset.items]
-    return task.scorer(dataset, predictions, threshold)
+
+def measure_model(task: Task, predictor: Predictor, graph: Path) -> dict[str, Any]:
+    """Its size, and the median time to resize and answer one decoded frame on this machine."""
+    frame = task.val_data.frame(task.val_data.items[0])
+    seconds = timeit.repeat(lambda: predictor.predict_frame(frame), number=1, repeat=_TIMINGS)
+    return {
+        "parameters": sum(weight.numel() for weight in task.parameters()) or None,
+        "size_mb": round(graph.stat().st_size / MB, 2),
+        "latency_ms": round(1000 * statistics.median(seconds), 2),
+    }
 
 
 def summarise(scorers: Mapping[str, Scorer], card: ModelCard, dataset: Dataset) -> dict[str, Any]:
     """The content of metrics.json."""
+    details: dict[str, dict[str, Any]] = {}
+    for split, scorer in scorers.items():
+        for name, value in scorer.details().items():
+            details.setdefault(name, {})[split] = value
     return {
         **{split: scorer.scores() for split, scorer in scorers.items()},
         "threshold": card.threshold,
         "generated": dataset.generated,
         "images": {split: len(scorer.dataset) for split, scorer in scorers.items()},
         "per_class": {split: scorer.per_class() for split, scorer in scorers.items()},
+        **details,
         "notes": list(dataset.notes),
     }
 
@@ -34,17 +50,19 @@ def write_report(
     path: Path,
     title: str,
     task: type[Task],
-    card: ModelCard,
+    predictor: Predictor,
     dataset: Dataset,
     scorers: Mapping[str, Scorer],
     more: Sequence[Section] = (),
 ) -> dict[str, Any]:
     """The details are those of the last of `scorers`. Returns the summary that the page shows."""
+    card = predictor.card
     metrics = summarise(scorers, card, dataset)
     split, scorer = list(scorers.items())[-1]
+    threshold = f" and its confidence threshold, {card.threshold:.2f}," if card.threshold else ""
     text = (
-        f"From the saved model. Its weights and its confidence threshold, {card.threshold:.2f}, were chosen on val, "
-        f"so val flatters it. The tables and pictures of its results below are for {split}."
+        f"From the saved model. Its weights{threshold} were chosen on val, so val flatters it. "
+        f"The tables and pictures of its results below are for {split}."
     )
     parts = {name: dataset.subset(name) for name in SPLITS}
     counts = {
@@ -53,11 +71,12 @@ def write_report(
         if len(part) and "val" in scorers
     }
     header = ["split", "images", "groups", *dataset.classes.names]
-    sizes = [Table(header, [[name, *row] for name, row in counts.items()])] if counts else []
+    sizes = [Table(header, [[name, *row] for name, row in counts.items()]).upright()] if counts else []
     sections = [
         Section("Scores", text, [score_table(metrics), Table.of("class", metrics["per_class"][split])]),
         Section("Data", tables=sizes, notes=dataset.notes),
         *task.report(scorer, dataset, card.canvas),
+        *task.explain(scorer, predictor),
         *more,
     ]
     write_page(path, title, sections, dataset.generated)

@@ -1,0 +1,36 @@
+"""What the tasks that tell individual animals apart have in common."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from livestock_vision.data.class_labels import LABEL, read_categories
+from livestock_vision.data.class_levels import choose_categories, with_strangers
+from livestock_vision.data.class_splits import IdentitySplitter
+from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.generated_faces import generate_faces
+from livestock_vision.settings import DataSettings, Recipe
+from livestock_vision.tasks.classification import NEVER_FOR_CLASSES, ClassificationTask
+
+
+class AnimalsTask(ClassificationTask):
+    """Each class is one animal, and is scored on days that train does not have."""
+
+    unused: ClassVar[tuple[str, ...]] = (
+        *NEVER_FOR_CLASSES,
+        "data.sample",
+        "predict.positive",
+        "predict.sensitivity",
+        "predict.views",
+    )
+
+    @classmethod
+    def read(cls, root: Path, settings: DataSettings) -> Dataset:
+        return read_categories(root, settings, ("animal", LABEL))
+
+    @classmethod
+    def split(cls, dataset: Dataset, recipe: Recipe) -> Dataset:
+        return with_strangers(IdentitySplitter(recipe.data)(choose_categories(dataset, recipe.data.classes)))
+
+    @classmethod
+    def generate_sample(cls, folder: Path, settings: DataSettings) -> None:
+        generate_faces(folder)

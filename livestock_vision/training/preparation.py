@@ -1,0 +1,46 @@
+"""From a recipe to a task that is ready to train, and its dataset in splits."""
+
+from pathlib import Path
+
+from lightning.pytorch import seed_everything
+
+from livestock_vision.console import console
+from livestock_vision.data.dataset import Dataset
+from livestock_vision.errors import listed
+from livestock_vision.formats.annotations import SPLITS
+from livestock_vision.settings import Recipe
+from livestock_vision.tasks.base import Task
+from livestock_vision.training.recipes import Overrides, check_used, load_recipe
+
+GENERATING = "No data.root is set, so this runs on a generated sample. For your own images add data.root=FOLDER."
+
+
+def settings_for(task_type: type[Task], path: Path, *overrides: Overrides) -> Recipe:
+    """A recipe over the task's own defaults."""
+    recipe = load_recipe(path, *overrides, defaults=task_type.defaults)
+    check_used(recipe, task_type.unused, task_type.defaults)
+    return recipe
+
+
+def prepare(task_type: type[Task], recipe: Recipe, root: Path, pretrained: bool) -> tuple[Task, Dataset]:
+    with console.status("Checking images and labels"):
+        dataset = task_type.read(root, recipe.data)
+        dataset.check_one_depth()
+        dataset = task_type.split(dataset, recipe)
+    train = dataset.subset("train")
+    canvas = task_type.choose_canvas(train, recipe.data)
+    dataset.check_renders(canvas.scale)
+    seed_everything(recipe.seed, verbose=False)
+    task = task_type(recipe, dataset.classes, canvas)
+    task.train_data, task.val_data = train, dataset.subset("val")
+    task.setup_network(pretrained)
+
+    sizes = ", ".join(f"{len(dataset.subset(split))} {split}" for split in SPLITS)
+    kind = "Generated images" if dataset.generated else "Images"
+    notes = [f"{kind}: {sizes}. Classes: {listed(dataset.classes.names)}.", *task.describe()]
+    if scale := task.canvas.scale:
+        notes.append(f"Pixel values are rendered from {scale.low:.6g} (black) to {scale.high:.6g} (white).")
+    dataset = dataset.with_items(dataset.items, *notes)
+    for note in dataset.notes:
+        console.print(note)
+    return task, dataset

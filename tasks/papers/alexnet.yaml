@@ -1,0 +1,4 @@
+# AlexNet, as the DISubNet paper trains it.
+extends: papers/disubnet_v2
+model:
+  name: alexnet

@@ -1,0 +1,4 @@
+# CNN-inception, as the DISubNet paper trains it.
+extends: papers/disubnet_v2
+model:
+  name: cnn_inception

@@ -1,0 +1,4 @@
+# DISubNetV1, as the DISubNet paper trains it.
+extends: papers/disubnet_v2
+model:
+  name: disubnet_v1

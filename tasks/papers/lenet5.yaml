@@ -1,0 +1,4 @@
+# LeNet5, as the DISubNet paper trains it.
+extends: papers/disubnet_v2
+model:
+  name: lenet5

@@ -1,0 +1,5 @@
+# PCA and nearest neighbours, which the PCA and random forest paper compares. It gives no settings, so these are scikit-learn's.
+task: classical
+model:
+  name: knn
+  components: 300

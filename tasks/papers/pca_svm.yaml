@@ -1,0 +1,5 @@
+# PCA and an SVM, which the PCA and random forest paper compares. It gives no settings, so these are scikit-learn's.
+task: classical
+model:
+  name: svm
+  components: 300

@@ -1,0 +1,4 @@
+# An SVM, which the PCA and random forest paper compares. It gives no settings, so these are scikit-learn's.
+task: classical
+model:
+  name: svm
