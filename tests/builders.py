@@ -20,6 +20,8 @@ from livestock_vision.settings import DataSettings
 REPOSITORY = Path(__file__).parents[1]
 TINY = {"data.image_size": 96, "model.pretrained": False, "trainer.accelerator": "cpu", "trainer.max_epochs": 1}
 COLOURS = {"red": (230, 40, 40), "blue": (40, 80, 240)}
+PAINTS = COLOURS | {"green": (40, 220, 60), "pink": (250, 150, 200)}
+SMALL = {"data.image_size": 48, "data.batch_size": 16, "trainer.accelerator": "cpu", "trainer.max_epochs": 1}
 
 
 def as_words(settings):
@@ -105,6 +107,23 @@ def blob_dataset(root, images=48, seed=0):
         pixels, boxes = blob_frame(rng)
         save(root / f"{number}.png", pixels)
         voc(root / f"{number}.xml", zip(COLOURS, boxes, strict=True), (160, 120))
+    return root
+
+
+def colour_picture(path, colour, rng):
+    """A block of one colour on noise."""
+    pixels = rng.integers(60, 120, (48, 48, 3), np.uint8)
+    x, y = rng.integers(4, 20, 2)
+    pixels[y : y + 24, x : x + 24] = colour
+    return save(path, pixels) if path else pixels
+
+
+def class_folders(root, sizes, seed=0):
+    """`sizes` maps a folder to its number of pictures. The folder's last name gives their colour."""
+    rng = np.random.default_rng(seed)
+    for folder, size in sizes.items():
+        for number in range(size):
+            colour_picture(root / folder / f"{number}.png", PAINTS.get(Path(folder).name, (255, 255, 0)), rng)
     return root
 
 

@@ -6,7 +6,9 @@ import pytest
 from livestock_vision import InputError
 from livestock_vision.settings import Recipe
 from livestock_vision.training.loop import trainer_arguments
+from livestock_vision.training.preparation import settings_for
 from livestock_vision.training.recipes import find_recipe, flatten, load_recipe, recipe_text
+from livestock_vision.training.registry import find_task
 from tests.builders import REPOSITORY, write
 
 
@@ -63,6 +65,31 @@ def test_python_overrides_merge_into_groups(tmp_path):
 def test_a_bad_setting_is_explained(word, message):
     with pytest.raises(InputError, match=message):
         trainer_arguments(recipe(word))
+
+
+def test_a_recipe_extends_a_shipped_one_or_a_file_beside_it(tmp_path):
+    write(tmp_path / "base.yaml", "extends: papers/lenet5\nseed: 3\noptimizer: {lr: 0.5}")
+    settings = load_recipe(write(tmp_path / "mine.yaml", "extends: base.yaml\noptimizer: {lr: 0.25}"))
+    assert (settings.model.name, settings.seed, settings.optimizer.lr) == ("lenet5", 3, 0.25)
+    assert (settings.optimizer.name, settings.data.image_size) == ("adam", 112)
+    with pytest.raises(InputError, match="or itself"):
+        load_recipe(write(tmp_path / "loop.yaml", "extends: loop.yaml"))
+
+
+@pytest.mark.parametrize("path", sorted((REPOSITORY / "tasks").rglob("*.yaml")), ids=lambda path: path.stem)
+def test_a_shipped_recipe_is_valid_for_its_task(path):
+    settings = settings_for(find_task(load_recipe(path).task), path)
+    assert settings.data.root is None and trainer_arguments(settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [("pig_ear", "predict.sensitivity=0.9"), ("horse_colic", "augment.crop=0.5"), ("papers/svm", "optimizer.lr=1")],
+)
+def test_a_setting_that_the_task_would_ignore_is_refused(name, word):
+    path = find_recipe(name)
+    with pytest.raises(InputError, match=f"{word.partition('=')[0]} has no effect"):
+        settings_for(find_task(load_recipe(path).task), path, [word])
 
 
 def test_a_misspelt_recipe_suggests_a_shipped_one():

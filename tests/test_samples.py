@@ -15,7 +15,7 @@ from livestock_vision.data.box_augmentation import BoxAugmentation
 from livestock_vision.data.box_canvas import canvas_for_boxes, pooled_boxes, seen_from_overhead
 from livestock_vision.data.cache import PictureCache
 from livestock_vision.data.classes import choose_classes
-from livestock_vision.data.splits import split_dataset
+from livestock_vision.data.splits import Splitter
 from livestock_vision.media.resize import Canvas
 from livestock_vision.settings import AugmentSettings, DataSettings, Recipe
 from livestock_vision.training.loaders import build_loaders
@@ -75,7 +75,7 @@ def test_the_cache_keeps_to_its_limit_and_gives_the_same_pictures(blobs):
 
 
 def test_spawned_workers_give_the_same_batches_and_epochs_differ(blobs):
-    dataset = split_dataset(read(blobs), DataSettings())
+    dataset = Splitter(DataSettings())(read(blobs))
     # With one picture throughout, any two samples differ only by their augmentation.
     dataset = dataset.with_items(replace(dataset.items[0], split=item.split) for item in dataset.items)
     canvas, recipe = Canvas(96, 96), Recipe()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from livestock_vision import Boxes, InputError
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.splits import split_dataset
+from livestock_vision.data.splits import Splitter
 from livestock_vision.media.frames import ImageInfo
 from livestock_vision.settings import DataSettings
 from livestock_vision.structures import Classes
@@ -28,7 +28,7 @@ def table(rows):
 
 
 def split(dataset, **settings):
-    return split_dataset(dataset, DataSettings(**settings))
+    return Splitter(DataSettings(**settings))(dataset)
 
 
 def sides(dataset, key):

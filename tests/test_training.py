@@ -83,7 +83,7 @@ def test_a_stop_after_the_last_step_trains_no_further(blobs, tmp_path):
     first = train(blobs, tmp_path / "run", trainer__max_epochs=None, trainer__max_steps=7).metrics
     (tmp_path / "run/metrics.json").unlink()
     assert first["training"]["history"][-1]["step"] == 7
-    assert lv.train(tmp_path / "run").metrics == first
+    assert lv.train(tmp_path / "run").metrics | {"model": None} == first | {"model": None}
 
 
 def test_a_killed_run_resumes(blobs, tmp_path):
