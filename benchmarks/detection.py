@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from processes import Measured, measure
+from processes import Measured, fit, measure
 
 import livestock_vision as lv
 from livestock_vision.data.box_labels import read_boxes
@@ -49,9 +49,7 @@ class Bench:
         return root
 
     def ours(self, *settings: str) -> Measured:
-        output = self.folder()
-        words = [f"data.root={self.data}", "data.classes=pig", "trainer.accelerator=cpu", f"output={output}"]
-        return measure(["-m", "livestock_vision.fit", "pig_ear", *words, *settings], output / "metrics.json")
+        return fit("pig_ear", self.data, self.scratch, "data.classes=pig", *settings)
 
     def peer(self, **settings: Any) -> Measured:
         result, script = self.folder() / "result.json", Path(__file__).with_name("ultralytics_peer.py")

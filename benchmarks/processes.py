@@ -18,6 +18,8 @@ class Measured:
     result: Any
     wall_seconds: float
     peak_mb: float
+    folder: Path
+    """Where its result lies."""
 
 
 def measure(arguments: list[str], result: Path | None = None) -> Measured:
@@ -32,4 +34,16 @@ def measure(arguments: list[str], result: Path | None = None) -> Measured:
         if process.returncode:
             log.seek(0)
             raise SystemExit(log.read().decode(errors="replace"))
-    return Measured(result and json.loads(result.read_text()), time.monotonic() - started, peak / 2**20)
+    return Measured(
+        result and json.loads(result.read_text()),
+        time.monotonic() - started,
+        peak / 2**20,
+        result.parent if result else Path(),
+    )
+
+
+def fit(recipe: str, data: Path, scratch: Path, *settings: str) -> Measured:
+    """`fit` on the CPU, into a new folder in `scratch`. The result is its metrics.json."""
+    output = Path(tempfile.mkdtemp(dir=scratch))
+    words = [recipe, f"data.root={data}", "trainer.accelerator=cpu", f"output={output}", *settings]
+    return measure(["-m", "livestock_vision.fit", *words], output / "metrics.json")

@@ -21,10 +21,10 @@ BEST = {"imgsz": 320, "batch": 16, "nbs": 16, "cache": "ram", "device": "cpu", "
 QUIET = {"val": False, "plots": False, "amp": False, "deterministic": False, "verbose": False}
 
 
-def main(data: Path, result: Path, settings: dict[str, Any]) -> None:
+def timed_model(name: str, home: Path) -> tuple[Any, list[float], list[float]]:
+    """A model that trains on every core, and the times at which its epochs start and end."""
     threads = torch.get_num_threads()
     opt_out()
-    home = result.parent / "peer-home"
     os.environ["YOLO_CONFIG_DIR"] = str(home)
     # It downloads a font unless it finds one.
     (home / "Ultralytics").mkdir(parents=True, exist_ok=True)
@@ -33,10 +33,15 @@ def main(data: Path, result: Path, settings: dict[str, Any]) -> None:
 
     starts: list[float] = []
     ends: list[float] = []
-    model = YOLO(settings.pop("model", "yolo11n.yaml"))
+    model = YOLO(name)
     model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))
     model.add_callback("on_train_epoch_start", lambda _: starts.append(time.monotonic()))
     model.add_callback("on_train_epoch_end", lambda _: ends.append(time.monotonic()))
+    return model, starts, ends
+
+
+def main(data: Path, result: Path, settings: dict[str, Any]) -> None:
+    model, starts, ends = timed_model(settings.pop("model", "yolo11n.yaml"), home := result.parent / "peer-home")
     model.train(data=data / "data.yaml", project=home, **BEST | QUIET | settings)
 
     found = model.predict(data / "test/images", imgsz=BEST["imgsz"], conf=0.001, stream=True, verbose=False)
