@@ -60,7 +60,7 @@ def count(number: int, noun: str) -> str:
 def listed(words: Sequence[str], most: int = 20) -> str:
     """`a, b and c`."""
     words = [*words[:most], f"{len(words) - most} more"] if len(words) > most else words
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
@@ -47,6 +48,11 @@ def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
 def folded(name: str) -> str:
     """Names compare equal across letter case and across the two ways that systems store accents."""
     return normalize("NFC", name).casefold()
+
+
+def spelling_key(name: str) -> str:
+    """The same for `Lying down`, `lying_down` and `lying-down `."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", folded(name.strip()))
 
 
 def shared_depth(*files: Path) -> int:

@@ -117,6 +117,15 @@ def test_fine_classes_are_in_every_split_too(tmp_path):
     assert len({(item.split, item.metadata["label"]) for item in dataset.items}) == 9
 
 
+def test_rare_fine_classes_stay_in_train_and_leave_subfolders_whole(tmp_path):
+    sizes = {f"{name}/horse {n}": 3 for name in ("standing", "rolling") for n in range(6)} | {"pawing/horse 9": 3}
+    rare = {f"{name}/{name} horse": 2 for name in ("kicking", "biting")}
+    merged = dict.fromkeys(("rolling", "pawing", "kicking", "biting"), "abnormal")
+    dataset = split(class_folders(tmp_path, sizes | rare), classes=merged)
+    assert sides(dataset, lambda item: item.metadata["subfolder"]) == 1
+    assert {item.metadata["label"] for item in dataset.items if item.split != "train"} == {"standing", "rolling"}
+
+
 def test_an_animal_that_is_in_several_classes_stays_on_one_side(tmp_path):
     class_folders(tmp_path, {"a": 20, "b": 20})
     rows = "".join(f"{name}/{n}.png,pig {n % 7}\n" for name in "ab" for n in range(20))
@@ -220,6 +229,7 @@ def test_only_crops_that_lie_every_way_count_as_seen_from_overhead(shared, tmp_p
         ("{animal}/2025-04-{day:02} {n}.png", None),
         ("{animal}/visit {day}/{n}.png", None),
         ("{animal}/{n}-{day}.png", "Day\n{file};{day}"),
+        ("{animal}/202504{day:02}/{n}.png", "time\n{file};{day}.{n:02}"),
         ("{animal}/{n}-{day}.png", "Time\n{file};{day}.4.2025 09:{n:02}"),
     ],
 )
@@ -245,7 +255,7 @@ def test_an_animal_with_one_picture_is_learnt_and_unknown_ones_are_strangers(tmp
     dataset = split(class_folders(tmp_path, {"001": 12, "002": 12, "003": 1, "Unknown": 12}), lv.IdentityTask)
     counts = labelled(dataset)
     assert dataset.classes.names == ("001", "002", "003") and counts["train", "003"] == 1
-    assert counts["test", "unknown"] and not counts["train", "unknown"]
+    assert 0 < counts["test", "unknown"] < counts["test", "unknown"] + counts["val", "unknown"] == 12
     assert "Learnt but not scored, having no pictures to hold out: 003." in dataset.notes
 
 

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import livestock_vision as lv
 from livestock_vision.data.generated_faces import generate_faces
-from tests.builders import command, rows, write
+from tests.builders import command, picture, rows, write
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +30,10 @@ def tasks(monkeypatch):
     return seen
 
 
-def assert_gives_its_pipelines_labels(run, task):
+def assert_gives_its_pipelines_labels(run, task, tolerance=0.01):
     found = [lv.load(run.path).predict_frame(task.val_data.frame(item)) for item in task.val_data.items]
     assert [each.category.best for each in found] == task.pipeline.predict(task.features_of(task.val_data)).tolist()
-    assert run.metrics["val"] == pytest.approx(run.metrics["training"]["best"]["scores"], abs=0.01)
+    assert run.metrics["val"] == pytest.approx(run.metrics["training"]["best"]["scores"], abs=tolerance)
 
 
 @pytest.mark.parametrize("animals", [None, ["001", "002"]], ids=["five", "two"])
@@ -43,6 +43,14 @@ def test_the_saved_graph_gives_scikit_learns_labels(name, animals, faces, tmp_pa
     assert_gives_its_pipelines_labels(run, tasks[0])
     assert run.metrics["test"]["accuracy"] > 0.6
     assert {path.suffix for path in run.model.iterdir()} == {".json", ".onnx", ".safetensors"}
+
+
+def test_tied_votes_go_to_the_first_animal_as_in_scikit_learn(tmp_path, tasks):
+    for number in range(400):
+        picture(tmp_path / "noise" / "ab"[number % 2] / f"{number}.png", (8, 8))
+    run = train("papers/random_forest", tmp_path / "noise", tmp_path / "run", model__options={"n_estimators": 20})
+    assert (tasks[0].pipeline.predict_proba(tasks[0].features_of(tasks[0].val_data)) == 0.5).any()
+    assert_gives_its_pipelines_labels(run, tasks[0], tolerance=0.03)
 
 
 def test_too_many_components_are_cut_and_stated_and_a_stopped_run_finishes(faces, tmp_path):

@@ -136,6 +136,23 @@ def test_stages_thaw_layers_in_turn_and_resume_alike(paints, tmp_path, monkeypat
     assert not first.any() and last.mean() > 0.9
 
 
+def test_adam_trains_in_mixed_precision_from_a_run_with_other_classes(paints, tmp_path):
+    settings = {"model__name": "lenet5", "trainer__max_steps": 2}
+    first = train(paints, tmp_path / "first", data__classes="red,blue", **settings)
+    more = {"optimizer__name": "adam", "trainer__precision": "bf16-mixed", "model__pretrained": first.path}
+    runs = first, train(paints, tmp_path / "second", **settings, **more)
+    old, new = (safetensors.torch.load_file(run.model / "weights.safetensors")["body.0.0.weight"] for run in runs)
+    assert 0 < (old - new).abs().max() < 0.01
+
+
+def test_a_network_that_onnx_cannot_hold_is_refused_before_training(paints, tmp_path, monkeypatch):
+    layers = torch.nn.AdaptiveAvgPool2d(7), torch.nn.Flatten(), torch.nn.Linear(147, 4)
+    monkeypatch.setattr(lv.ClassificationTask, "build_network", lambda *_: torch.nn.Sequential(*layers))
+    with pytest.raises(lv.InputError, match="cannot be saved as ONNX"):
+        train(paints, tmp_path / "run", model__name="mine")
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_subclass_changes_the_loss_and_gets_its_tasks_defaults(paints, tmp_path):
     source = "import livestock_vision as lv\nclass Idle(lv.ClassificationTask):\n"
     write(tmp_path / "idle_task.py", f"{source}    def loss(self, outputs, batch): return 0 * outputs.sum()\n")

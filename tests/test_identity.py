@@ -56,7 +56,7 @@ def test_known_pigs_are_named_on_other_days(trained, tmp_path):
 def test_strangers_are_unknown_until_they_are_enrolled_and_after_they_are_removed(faces, newcomers, tmp_path):
     before = lv.evaluate(faces, newcomers, output=tmp_path / "before")
     assert before["test"]["strangers_accepted"] < 0.15 and before["test"]["accuracy"] is None
-    assert before["strangers"]["test"] == {"images": 144, "real": True}
+    assert before["stranger_images"]["test"] == 144
     for folder in newcomers.glob("0*"):
         assert command("gallery", "add", faces, folder.name, *five(folder))[0] == 0
     after = lv.evaluate(faces, newcomers, output=tmp_path / "after")
@@ -67,6 +67,16 @@ def test_strangers_are_unknown_until_they_are_enrolled_and_after_they_are_remove
     model = lv.load(faces)
     assert len(model.animals) == 16 and not {"0003", "007"} & model.animals.keys()
     assert np.mean([found.name == "unknown" for found in model.predict(newcomers / "0003")]) > 0.6
+
+
+def test_names_match_in_any_spelling_and_a_few_real_strangers_count(faces, newcomers, tmp_path):
+    lv.load(faces).enrol("sow 1", five(newcomers / "0001"))
+    shutil.copytree(newcomers / "0001", tmp_path / "new/Sow_1")
+    (tmp_path / "new/visitor").mkdir()
+    shutil.copy(five(newcomers / "0002")[0], tmp_path / "new/visitor")
+    metrics = lv.evaluate(faces, tmp_path / "new")
+    assert metrics["per_class"]["test"]["sow 1"]["images"] == 19 and "Took as strangers: visitor." in metrics["notes"]
+    assert metrics["test"]["strangers_accepted"] in (0, 1) and metrics["stranger_images"]["test"] == 1
 
 
 def test_each_mistake_is_shown_with_its_nearest_gallery_pictures(faces, newcomers, tmp_path):

@@ -1,5 +1,9 @@
 """Files as format version 1 stores them. Users hold such files, so these texts must never be edited."""
 
+import hashlib
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import onnx
 import onnx.parser
@@ -32,6 +36,20 @@ augment: {flip: 0.5, overhead: auto, rotate: 10.0, zoom: 0.25, crop: auto, brigh
 trainer: {max_epochs: null, max_steps: null, max_time: '00:00:05:00'}
 """
 RECORD = '{"format_version": 1, "data": "00", "images": {"train": ["aa"], "val": ["bb"], "test": ["cc"]}}'
+IDENTITY_CARD = """{"format_version": 1, "task": "identity", "predicts": "identity", "threshold": 0.7,
+"classes": {"names": ["007"], "ids": [0], "fine": [], "positive": null},
+"canvas": {"width": 32, "height": 32, "scale": null, "stretch": true}, "generated": false}"""
+IDENTITY_GRAPH = """<ir_version: 8, opset_import: ["" : 18]>
+stored (float[1,32,32,3] images) => (float[1,2] embedding) { embedding = Constant<value = float[1,2] {0.6, 0.8}>() }"""
+GALLERY = """PRAGMA user_version = 1;
+CREATE TABLE model (digest BLOB NOT NULL);
+CREATE TABLE pictures (id INTEGER PRIMARY KEY, animal TEXT NOT NULL, source TEXT NOT NULL, digest BLOB NOT NULL,
+    embedding BLOB NOT NULL);
+CREATE TABLE thumbnails (id INTEGER PRIMARY KEY REFERENCES pictures ON DELETE CASCADE, jpeg BLOB NOT NULL);
+INSERT INTO model VALUES (x'{digest}');
+INSERT INTO pictures VALUES (1, '007', 'a.jpg', x'aa', x'0000803f00000000');
+INSERT INTO pictures VALUES (2, '008', 'b.jpg', x'bb', x'000000000000803f');
+"""
 CALIBRATION = """{"format_version": 1, "formula": "", "measure": "celsius", "intercept": 38.5,
 "coefficients": {"surface": 0.5, "surface_squared": 0.1, "air_celsius": -0.05},
 "centres": {"surface": 36.0, "air_celsius": 20.0}, "ranges": {"surface": [34, 39], "air_celsius": [12, 30]},
@@ -47,6 +65,17 @@ def test_a_version_1_run_opens_and_predicts(tmp_path):
     assert list(found.labels.rows(found.classes)) == [("ear", 7, 0.75, 16, 8, 48, 40)]
     run = lv.Run(tmp_path)
     assert (run.recipe.trainer.max_time.seconds, run.images["test"]) == (300, {"cc"})
+
+
+def test_a_version_1_gallery_opens_and_matches(tmp_path):
+    write(tmp_path / "model.json", IDENTITY_CARD)
+    onnx.save(onnx.parser.parse_model(IDENTITY_GRAPH), tmp_path / "model.onnx")
+    digest = hashlib.sha1((tmp_path / "model.onnx").read_bytes()).hexdigest()
+    with closing(sqlite3.connect(tmp_path / "gallery.sqlite")) as database:
+        database.executescript(GALLERY.format(digest=digest))
+    model = lv.load(tmp_path)
+    found = model.predict_frame(lv.Frame(np.zeros((9, 9), np.uint8), tmp_path))
+    assert model.animals == {"007": 1, "008": 1} and list(found.labels.rows(found.classes)) == [("008", 0.9, "008")]
 
 
 def test_a_version_1_calibration_opens(tmp_path):

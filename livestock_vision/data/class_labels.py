@@ -1,7 +1,6 @@
 """Reading images and clips that have one class each, from their folders or from metadata.csv."""
 
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +10,9 @@ from natsort import natsorted
 
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.folder import DatasetFolder
+from livestock_vision.data.layout import set_name
 from livestock_vision.errors import count
-from livestock_vision.files import folded
+from livestock_vision.files import folded, spelling_key
 from livestock_vision.formats.annotations import split_named
 from livestock_vision.settings import DataSettings
 from livestock_vision.structures import Array, Category, Classes
@@ -36,14 +36,16 @@ def read_categories(root: Path, settings: DataSettings, columns: Sequence[str] =
         stated = {path: places[path.parent][0] for path in folder.images if path.parent in places}
     if stated and (bare := [path for path in folder.images if path not in stated]):
         where = f"with no {column}" if column else "in no class folder"
-        folder.notes.append(f"Left out {count(len(bare), 'file')} {where}, such as {bare[0].name}.")
+        folder.notes.append(
+            f"Left out {count(len(bare), 'file')} {where}, such as {bare[0].relative_to(folder.root).as_posix()}."
+        )
 
     name_of = _one_spelling(stated.values(), folder.notes)
     classes = Classes.of(natsorted(set(name_of.values()), key=folded))
     index = {name: position for position, name in enumerate(classes.names)}
     for path, text in stated.items():
-        inside = {SUBFOLDER: places[path.parent][1]} if places and places[path.parent][1] else {}
-        rows[path] = inside | rows.get(path, {}) | {LABEL: name_of[text]}
+        inside = set_name(path.parent, folder.root) if column else places[path.parent][1]
+        rows[path] = {SUBFOLDER: inside} | rows.get(path, {}) | {LABEL: name_of[text]}
     dataset = folder.dataset({path: Category(index[name_of[text]]) for path, text in stated.items()}, classes, {})
     return replace(dataset, notes=(*dataset.notes, *_contradictions(dataset)))
 
@@ -83,11 +85,6 @@ def _class_folders(folder: DatasetFolder, column: str) -> dict[Path, tuple[str, 
         if path.parent in beside and path not in holding and str(path) not in named:
             folder.faults.add(path, "holds no images or clips that can be read; fill the folder or remove it")
     return {path: (steps[0].name, steps[1].name if steps[1:] else "") for path, steps in chains.items()}
-
-
-def spelling_key(name: str) -> str:
-    """The same for `Lying down`, `lying_down` and `lying-down `."""
-    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", folded(name.strip()))
 
 
 def _one_spelling(texts: Collection[str], notes: list[str]) -> Mapping[str, str]:

@@ -8,7 +8,7 @@ from livestock_vision.data.class_labels import LABEL
 from livestock_vision.data.classes import align_classes, choose_classes, positions
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError, listed, suggest
-from livestock_vision.files import folded
+from livestock_vision.files import folded, spelling_key
 from livestock_vision.settings import ClassChoice, PredictSettings
 from livestock_vision.structures import UNKNOWN, Classes
 
@@ -21,9 +21,27 @@ def choose_categories(dataset: Dataset, choice: ClassChoice, strict: bool = True
     return dataset.with_items(item for item in dataset.items if len(item.labels.classes))
 
 
+def align_categories(dataset: Dataset, choice: ClassChoice, classes: Classes, strangers: bool) -> Dataset:
+    """With a model's classes, however the dataset spells them. With `strangers`, it may have others."""
+    known = [*classes.names, *(name for name, _ in classes.fine), *(choice if isinstance(choice, dict | list) else ())]
+    spelt = {spelling_key(name): name for name in known}
+
+    def respelt(name: str) -> str:
+        return spelt.get(spelling_key(name), name)
+
+    items = [replace(item, metadata=item.metadata | {LABEL: respelt(item.metadata[LABEL])}) for item in dataset.items]
+    dataset = replace(dataset, items=items, classes=Classes.of(list(map(respelt, dataset.classes.names))))
+    dataset = choose_categories(dataset, choice, strict=False)
+    if strangers and (others := [name for name in dataset.classes.names if folded(name) not in positions(classes)]):
+        dataset = dataset.with_items(dataset.items, f"Took as strangers: {listed(others)}.")
+    return align_classes(dataset, classes, strict=not strangers)
+
+
 def check_several(dataset: Dataset) -> None:
     if len(dataset.classes) < 2:
-        raise InputError(f"{dataset.root} has only {listed(dataset.classes.names)} to learn; give at least two.")
+        raise InputError(
+            f"{dataset.root} has only {listed(dataset.classes.names) or 'strangers'} to learn; give at least two."
+        )
 
 
 def with_levels(dataset: Dataset, asked: PredictSettings) -> Dataset:

@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from itertools import cycle
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from livestock_vision.data.class_groups import group_classes, group_sightings
 from livestock_vision.data.class_labels import LABEL
+from livestock_vision.data.classes import positions
 from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.groups import in_blocks
 from livestock_vision.data.splits import FINER, Splitter, absent_from
 from livestock_vision.errors import InputError, count, listed
+from livestock_vision.files import folded
+from livestock_vision.structures import UNKNOWN
 
 _MERGE = 'data.classes merges or drops classes, as in data.classes="{rolling: abnormal, other: null}".'
 
@@ -58,9 +63,11 @@ class ClassSplitter(Splitter):
         fine = _by(lambda item: item.metadata[LABEL], pool)
         self._fine = list(map(str, fine))
         large = {name for name, members in fine.items() if _groups(members) > len(splits)}
+        served = {_class_of(fine[name][0]) for name in large}
         items = []
         for stratum in _strata(pool, lambda i: i.metadata[LABEL] if i.metadata[LABEL] in large else _class_of(i)):
-            items += super().hold_out(dataset, stratum, splits) if _groups(stratum) > len(splits) else stratum
+            needed = any(item.metadata[LABEL] in large or _class_of(item) not in served for item in stratum)
+            items += super().hold_out(dataset, stratum, splits) if needed else stratum
         return items
 
     def label_counts(self, dataset: Dataset, items: list[Item]) -> list[int]:
@@ -70,8 +77,11 @@ class ClassSplitter(Splitter):
     def gaps(self, dataset: Dataset) -> list[str]:
         if untaught := absent_from(dataset, "train"):
             raise InputError(f"{dataset.root} has no example of {listed(untaught)} in train. Add some. {_MERGE}")
+        taught = {item.metadata[LABEL] for item in dataset.subset("train").items}
+        lacking = sorted({item.metadata[LABEL] for item in dataset.items} - taught)
+        notes = [f"Train has no example of these fine classes: {listed(lacking)}."] if lacking else []
         absent = {split: absent_from(dataset, split) for split in ("val", "test") if len(dataset.subset(split))}
-        return [
+        return notes + [
             f"The {split} scores leave out {listed(names)}, of which it has none."
             for split, names in absent.items()
             if names
@@ -87,19 +97,27 @@ class IdentitySplitter(Splitter):
         return group_sightings(dataset, self.settings.group_by)
 
     def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
-        """An animal with two groups serves val or test, in turn. One with a single group stays in train."""
+        """An animal with two groups serves val or test, in turn. One with a single group stays in train.
+
+        Strangers serve only val and test.
+        """
+        unknown = positions(dataset.classes).get(UNKNOWN)
+        strangers = [item for item in pool if _class_of(item) == unknown]
+        if strangers and _groups(strangers) < len(splits):
+            strangers = [replace(i, group=f"{UNKNOWN}/{i.group}") for i in in_blocks(strangers, lambda item: None)]
+        sides = dict(zip(dict.fromkeys(item.group for item in strangers), cycle(splits)))
         items, turns = [], cycle(splits)
-        for stratum in _strata(pool, _class_of):
+        for stratum in _strata([item for item in pool if _class_of(item) != unknown], _class_of):
             spare = _groups(stratum) - 1
             filled = splits if spare >= len(splits) else [next(turns) for _ in range(spare)]
             items += super().hold_out(dataset, stratum, filled) if filled else stratum
         if not any(item.split == splits[0] for item in items):
             raise InputError(f"No animal in {dataset.root} has pictures enough to hold some out. {FINER}")
-        return items
+        return items + [replace(item, split=sides[item.group]) for item in strangers]
 
     def gaps(self, dataset: Dataset) -> list[str]:
         notes = []
-        if strangers := absent_from(dataset, "train"):
+        if strangers := [name for name in absent_from(dataset, "train") if folded(name) != UNKNOWN]:
             notes.append(f"Train has no picture of {listed(strangers)}, so the right answer for them is unknown.")
         if unscored := sorted(set(absent_from(dataset, "val")) & set(absent_from(dataset, "test"))):
             notes.append(f"Learnt but not scored, having no pictures to hold out: {listed(unscored)}.")

@@ -13,7 +13,7 @@ from livestock_vision.errors import InputError, count, suggest
 from livestock_vision.files import folded
 from livestock_vision.formats.tables import column_name
 
-_DEFAULT_COLUMNS = ("group", "animal", "pen", "day")
+USUAL_COLUMNS = ("group", "animal", "pen", "day")
 _MOST_BLOCKS = 20
 _SMALLEST_BLOCK = 5
 _UNKNOWN = "unknown"
@@ -41,10 +41,10 @@ def join_copies(items: Sequence[Item]) -> list[Item]:
     return [replace(item, group=groups[item.group]) for item in items]
 
 
-def default_column(items: Sequence[Item]) -> list[str]:
+def default_column(items: Sequence[Item], columns: Sequence[str] = USUAL_COLUMNS) -> list[str]:
     """The first usual column with enough values for three splits, or else with any two."""
     for fewest in (3, 2):
-        for column in _DEFAULT_COLUMNS:
+        for column in columns:
             if len({folded(item.metadata.get(column, "")) for item in items} - {""}) >= fewest:
                 return [column]
     return []

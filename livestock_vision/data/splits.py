@@ -49,7 +49,7 @@ class Splitter:
             pool = self.hold_out(dataset, join_copies(pool), missing)
             how = f"keeping each {self.by} on one side" if self.by else "in blocks of consecutive files"
             notes.append(f"Made {listed(missing)}{' out of train' if 'train' in supplied else ''}, {how}.")
-            if not self.by:
+            if self.by in (None, "clip"):
                 unnamed = "animals, pens or days" if self.new_animals else "days"
                 notes.append(f"No {unnamed} are named (metadata.csv), so scores may not hold on new ones.")
         changed = {item.name: item for item in pool}
@@ -90,8 +90,9 @@ class Splitter:
 
     def gaps(self, dataset: Dataset) -> list[str]:
         """Notes on classes that a split lacks."""
-        untaught = absent_from(dataset, "train")
-        return [f"Train has no example of {listed(untaught)}, which the model therefore cannot learn."] * bool(untaught)
+        if untaught := absent_from(dataset, "train"):
+            return [f"Train has no example of {listed(untaught)}, which the model therefore cannot learn."]
+        return []
 
     def _without_kin(self, dataset: Dataset) -> Dataset:
         held = [item for item in dataset.items if item.split in ("val", "test")]

@@ -65,7 +65,6 @@ class Gallery:
     def __init__(self, graph: Path) -> None:
         """The gallery beside a model's graph."""
         self.path = graph.with_name(GALLERY_FILE)
-        check_size(self.path, MAX_GALLERY_MB)
         with self._connected() as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             check_format(self.path, {"format_version": version or None}, FORMAT_VERSION)
@@ -117,8 +116,8 @@ class Gallery:
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
-            address = f"{self.path.absolute().as_uri()}?mode=rw"
-            with closing(sqlite3.connect(address, timeout=30, uri=True)) as database, database:
+            check_size(self.path, MAX_GALLERY_MB)
+            with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
                 database.executescript("PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON;")
                 yield database
         except sqlite3.Error as error:

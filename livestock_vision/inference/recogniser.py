@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from livestock_vision.data.class_labels import spelling_key
 from livestock_vision.data.clips import ClipSampler
 from livestock_vision.errors import Faults, FileError, InputError, count, suggest
+from livestock_vision.files import spelling_key
 from livestock_vision.inference.card import GRAPH_FILE
 from livestock_vision.inference.gallery import Gallery, Portrait, centres, similarity, thumbnail
 from livestock_vision.inference.predictor import Predictor

@@ -1,6 +1,7 @@
 """Scores for one class per image, by torchmetrics."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ class ClassScorer(Scorer):
         self.confusion = Confusion(self.truth[self.known], self.answers[self.known])
 
     def scores(self) -> Scores:
-        areas = [area for area in map(self.area, self.confusion.classes) if area is not None]
+        areas = [area for area in self.areas if area is not None]
         counted = self.confusion.scores()
         scores = {name: counted[name] for name in ("accuracy", "macro_f1")} | {"roc_auc": share(np.array(areas))}
         scores |= counted | self._specificity()
@@ -93,9 +94,7 @@ class ClassScorer(Scorer):
 
     def per_class(self) -> dict[str, Row]:
         rows = self.confusion.rows(self.dataset.classes.names).items()
-        return {
-            name: row | {"roc_auc": self.area(i)} for i, (name, row) in zip(self.confusion.classes, rows, strict=True)
-        }
+        return {name: row | {"roc_auc": area} for (name, row), area in zip(rows, self.areas, strict=True)}
 
     def details(self) -> dict[str, Any]:
         """The loss is the cross-entropy, unweighted and unsmoothed."""
@@ -110,10 +109,11 @@ class ClassScorer(Scorer):
         accuracy = share(self.right[answered & self.known])
         return {"coverage": share(answered[self.known]), "accuracy_when_answered": accuracy, **strangers}
 
-    def area(self, index: int) -> float | None:
-        """Under the ROC curve of one class against the rest."""
-        found = self._one_against_rest(index)
-        return float(binary_auroc(*found, validate_args=False)) if found else None
+    @cached_property
+    def areas(self) -> list[float | None]:
+        """Under the ROC curve of each of the confusion's classes against the rest."""
+        pairs = map(self._one_against_rest, self.confusion.classes)
+        return [float(binary_auroc(*pair, validate_args=False)) if pair else None for pair in pairs]
 
     def curve(self, index: int) -> tuple[Array, Array] | None:
         """False and true positive rates."""

@@ -23,7 +23,9 @@ from livestock_vision.structures import Array
 
 ESTIMATORS = {"random_forest": RandomForestClassifier, "svm": SVC, "knn": KNeighborsClassifier}
 OPSETS = {"": 18, "ai.onnx.ml": 3}
+MAX_CLASSES, MAX_SVM_CLASSES = 200, 100
 _REHEARSAL = (60, 24)
+_VOTE_STEPS = 50_000
 
 
 def build_estimator(name: str, options: Mapping[str, Any], seed: int) -> Any:
@@ -56,8 +58,11 @@ def check_convertible(estimator: Any, classes: int) -> None:
     name = type(estimator).__name__
     if not isinstance(estimator, BaseEstimator):
         raise InputError(f"{name} is not a scikit-learn estimator.")
+    parts = (estimator, *estimator.get_params().values())
+    if classes > (most := MAX_SVM_CLASSES if any(isinstance(part, SVC) for part in parts) else MAX_CLASSES):
+        raise InputError(f"{classes} animals are over the limit of {most} for {name}. Use the recipe pig_face.")
     try:
-        for part in (estimator, *estimator.get_params().values()):
+        for part in parts:
             if isinstance(part, BaseEstimator) and not isinstance(part, Pipeline):
                 name = type(part).__name__
                 skl2onnx.get_model_alias(type(part))
@@ -110,7 +115,14 @@ def join_graphs(extractor: onnx.ModelProto, pipeline: Pipeline) -> onnx.ModelPro
     graph.node.append(helper.make_node("Identity", ["features"], ["sklearn/features"]))
     graph.node.extend(estimator.graph.node)
     graph.initializer.extend(estimator.graph.initializer)
-    graph.node.append(helper.make_node("Identity", [label], ["classes"]))
+    if any(node.op_type == "TreeEnsembleClassifier" for node in estimator.graph.node):
+        # Votes summed in float32 break ties by chance; scikit-learn gives them to the first class.
+        graph.initializer.append(helper.make_tensor("steps", onnx.TensorProto.FLOAT, [], [_VOTE_STEPS]))
+        graph.node.append(helper.make_node("Mul", [values, "steps"], ["votes"]))
+        graph.node.append(helper.make_node("Round", ["votes"], ["whole_votes"]))
+        graph.node.append(helper.make_node("ArgMax", ["whole_votes"], ["classes"], axis=1, keepdims=0))
+    else:
+        graph.node.append(helper.make_node("Identity", [label], ["classes"]))
     graph.node.append(
         helper.make_node("Identity" if hasattr(pipeline, "predict_proba") else "Softmax", [values], ["scores"])
     )

@@ -69,6 +69,6 @@ def build_optimizer(network: nn.Module, settings: OptimizerSettings) -> torch.op
     if settings.name == "sgd":
         return torch.optim.SGD(groups, settings.lr, settings.momentum, nesterov=True, foreach=True)
     if settings.name == "adam":
-        return torch.optim.Adam(groups, settings.lr, betas=(settings.momentum, 0.999), fused=True)
+        return torch.optim.Adam(groups, settings.lr, betas=(settings.momentum, 0.999), foreach=True)
     adam = Muon if settings.name == "muon" else torch.optim.AdamW
     return adam(groups, settings.lr, betas=(settings.momentum, 0.99), foreach=True)

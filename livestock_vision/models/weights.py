@@ -87,7 +87,7 @@ def load_matching(candidates: list[nn.Module], path: Path, adapt: Callable[[Any]
     for module in candidates:
         own = {name: value for name, value in module.state_dict().items() if value.is_floating_point()}
         fitting = {name: weights[name] for name in own if name in weights and weights[name].shape == own[name].shape}
-        if len(fitting) >= _LEAST_SHARE * len(own):
+        if len(fitting) >= min(_LEAST_SHARE * len(own), max(len(own) - 2, 1)):
             module.load_state_dict(fitting, strict=False)
             return
     raise FileError(path, "holds weights for another network; set model.name to the one they came from")

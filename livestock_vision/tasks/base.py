@@ -201,6 +201,10 @@ class Task(LightningModule):
         return torch.cat(results)
 
     def export(self, path: Path) -> None:
+        """Write the graph that prediction runs, and whatever it needs beside it."""
+        self.write_graph(path)
+
+    def write_graph(self, path: Path) -> None:
         """Write `forward` as an ONNX graph for one image."""
         self.use_memory_format(torch.contiguous_format)
         example = torch.zeros(1, self.canvas.height, self.canvas.width, 3)

@@ -6,7 +6,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from livestock_vision.data.dataset import Item
+from livestock_vision.data.class_labels import categories
+from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.errors import count
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.resize import Canvas
@@ -88,8 +89,9 @@ def heat_maps(scorer: ClassScorer, predictor: Predictor) -> Section:
     return heat_section(scorer.dataset, shown(), predictor.card.canvas)
 
 
-def add_thresholds(findings: Findings, scores: Array, positive: Array, name: str, asked: float | None) -> float | None:
-    """Tabulate val's thresholds for the class `name`, and return the one for the sensitivity `asked`."""
+def add_thresholds(findings: Findings, scores: Array, val: Dataset, index: int, asked: float | None) -> float | None:
+    """Tabulate val's thresholds for one class, and return the one for the sensitivity `asked`."""
+    name, positive = val.classes.names[index], categories(val) == index
     if not positive.any():
         return None
     thresholds = {
@@ -109,8 +111,9 @@ def add_thresholds(findings: Findings, scores: Array, positive: Array, name: str
     findings.notes.append(
         f"For a sensitivity of {asked:g}, the answer is {name} from a probability of {thresholds[asked]:.4g}."
     )
-    if allowed_errors(cases := int(positive.sum()), 1 - asked) < 0:
+    cases = len({val.items[row].file for row in np.flatnonzero(positive)})
+    if allowed_errors(cases, 1 - asked) < 0:
         findings.notes.append(
-            f"Val has {count(cases, 'image')} of {name}, too few to promise that sensitivity on new ones."
+            f"Val has {count(cases, 'case')} of {name}, too few to promise that sensitivity on new ones."
         )
     return thresholds[asked]

@@ -1,5 +1,6 @@
 """Giving a whole picture one class: a posture, a treatment, a sign of colic."""
 
+import tempfile
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from livestock_vision.data.class_labels import categories, read_categories
-from livestock_vision.data.class_levels import check_several, choose_categories, with_levels
+from livestock_vision.data.class_levels import align_categories, check_several, choose_categories, with_levels
 from livestock_vision.data.class_samples import ClassAugmentation, canvas_for_classes, crops_from_overhead, draw_weights
 from livestock_vision.data.class_splits import ClassSplitter
-from livestock_vision.data.classes import align_classes
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.generated_horses import generate_horses
 from livestock_vision.data.generated_pens import generate_pens
@@ -26,7 +26,7 @@ from livestock_vision.models.classifiers.base import Classifier
 from livestock_vision.models.classifiers.decision import Decision, View, views
 from livestock_vision.models.freezing import freeze, replace_statistics
 from livestock_vision.report.page import Section
-from livestock_vision.settings import DataSettings, Recipe
+from livestock_vision.settings import DataSettings, ModelSettings, Recipe
 from livestock_vision.structures import Array, Category
 from livestock_vision.tasks import class_findings
 from livestock_vision.tasks.base import Augmentation, Batch, Findings, Task
@@ -66,7 +66,7 @@ class ClassificationTask(Task):
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:
-        return align_classes(choose_categories(dataset, recipe.data.classes, strict=False), predictor.classes)
+        return align_categories(dataset, recipe.data.classes, predictor.classes, strangers=False)
 
     @classmethod
     def generate_sample(cls, folder: Path, settings: DataSettings) -> None:
@@ -108,11 +108,25 @@ class ClassificationTask(Task):
         settings = self.recipe.model
         self.decision = Decision(self.classes, draw_weights(self.train_data, self.recipe.data.balance))
         self._views: list[View] = []
+        if settings.name != ModelSettings().name:
+            self._try_export()
         published = getattr(self.network, "published", False)
         self._from_scratch = not settings.pretrained or (settings.pretrained is True and not published)
         self._stages = settings.freeze if settings.freeze != "auto" else [_STEM_SHARE * (not self._from_scratch)]
         # The optimiser is built next, and must know every layer that any stage trains.
         self._freeze(min(self._stages))
+
+    def _try_export(self) -> None:
+        """Learn now, and not after training, that a network has a layer which ONNX lacks."""
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                self.eval().write_graph(Path(folder, "trial.onnx"))
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise InputError(
+                f"{self.recipe.model.name} cannot be saved as ONNX at this image size ({cause})."
+            ) from error
+        self.train()
 
     def _freeze(self, share: float) -> None:
         self._frozen = share
@@ -179,9 +193,8 @@ class ClassificationTask(Task):
         probabilities = probabilities_at(temperature := fit_temperature(probabilities_at, truth))
         findings = Findings(metrics={"temperature": temperature})
         if (positive := self.classes.positive) is not None:
-            threshold = class_findings.add_thresholds(
-                findings, probabilities[:, positive], truth == positive, self.classes.names[positive], asked.sensitivity
-            )
+            scores = probabilities[:, positive]
+            threshold = class_findings.add_thresholds(findings, scores, self.val_data, positive, asked.sensitivity)
             if threshold is not None:
                 self.decision.flag_from(positive, threshold)
         return findings

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from livestock_vision.data.class_labels import categories
-from livestock_vision.data.class_levels import choose_categories
 from livestock_vision.data.class_samples import MirrorAugmentation
-from livestock_vision.data.classes import align_classes
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.strangers import stand_in_strangers
 from livestock_vision.errors import InputError, count
@@ -21,7 +19,7 @@ from livestock_vision.inference.predictor import Predictor
 from livestock_vision.inference.recogniser import Recogniser
 from livestock_vision.media.resize import Canvas
 from livestock_vision.media.scale import render
-from livestock_vision.metrics.identity import IdentityScorer
+from livestock_vision.metrics.identity import FEWEST_STRANGERS, IdentityScorer
 from livestock_vision.models.classifiers.base import Classifier
 from livestock_vision.models.classifiers.embedder import Whitening, with_cosine_head
 from livestock_vision.report.page import Section
@@ -62,9 +60,9 @@ class IdentityTask(AnimalsTask):
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:
-        """Animals that are not enrolled are strangers, and enrolled pictures are left out."""
+        """Enrolled pictures are left out."""
         assert isinstance(predictor, Recogniser)
-        dataset = align_classes(choose_categories(dataset, recipe.data.classes, False), predictor.classes, strict=False)
+        dataset = super().align(dataset, recipe, predictor)
         fresh = [item for item in dataset.items if item.image.digest not in predictor.gallery.owners]
         enrolled = len(dataset) - len(fresh)
         return dataset.with_items(fresh, *[f"Left out {count(enrolled, 'image')} in the gallery."] * bool(enrolled))
@@ -73,9 +71,9 @@ class IdentityTask(AnimalsTask):
     def score(cls, predictor: Predictor, dataset: Dataset, threshold: float | None) -> IdentityScorer:
         scorer = super().score(predictor, dataset, threshold)
         assert isinstance(scorer, IdentityScorer)
-        if not scorer.has_strangers:
+        if len(scorer.strangers) < (FEWEST_STRANGERS if threshold is None else 1):
             made_up = stand_in_strangers(dataset, predictor.card.canvas)
-            scorer.strangers = np.array([predictor.outputs(picture)["scores"].max() for picture in made_up])
+            scorer.stand_ins = np.array([predictor.outputs(picture)["scores"].max() for picture in made_up])
         return scorer
 
     @classmethod
@@ -86,6 +84,10 @@ class IdentityTask(AnimalsTask):
     def explain(cls, scorer: Any, predictor: Predictor) -> list[Section]:
         assert isinstance(predictor, Recogniser)
         return [identity_findings.mistakes(scorer, predictor), *super().explain(scorer, predictor)]
+
+    def setup_network(self, pretrained: bool) -> None:
+        self.whitening: nn.Module = nn.Identity()
+        super().setup_network(pretrained)
 
     def new_network(self) -> Classifier:
         if self.recipe.data.batch_size < 2:

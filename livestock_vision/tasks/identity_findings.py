@@ -22,8 +22,8 @@ def strangers(scorer: IdentityScorer) -> Section:
     } | {"threshold": (np.full(3, scorer.threshold), np.linspace(0, 1, 3))}
     text = (
         f"{len(scorer.strangers)} of these images show animals that are not enrolled."
-        if scorer.has_strangers
-        else "Few or none of these images show strangers, so pictures made of halves of two animals stand in for them. "
+        if len(scorer.strangers)
+        else "None of these images shows a stranger, so pictures made of halves of two animals stand in. "
         "To measure the real rate, evaluate on animals that are not enrolled."
     )
     about = "Known animals named rightly, and strangers named at all, by the similarity asked for."

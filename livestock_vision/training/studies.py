@@ -77,7 +77,7 @@ def _table(rows: Rows) -> Table:
 def grow_forests(features: Features) -> Iterator[dict[str, Any]]:
     """A forest's first n trees are the forest that n would have grown, so one forest gives every size."""
     task = features.task
-    for components, criterion in product(sorted({0, task.recipe.model.components}), ("gini", "entropy")):
+    for components, criterion in product((0, task.recipe.model.components), ("gini", "entropy")):
         options = {"n_estimators": MOST_TREES, "criterion": criterion}
         pipeline, _ = task.fit_pipeline(
             features.train, build_estimator("random_forest", options, task.recipe.seed), components
@@ -158,8 +158,6 @@ def _animals(features: Features) -> Result:
 
 
 def _components(features: Features) -> Result:
-    if not features.task.recipe.model.components:
-        raise InputError("The study of components needs model.components above 0.")
     pca = features.fit("pca_knn")[0][0]
     explained = pca.explained_variance_ratio_.cumsum().tolist()
     rows = [{"components": number, "explained_variance": part} for number, part in enumerate(explained, start=1)]
@@ -184,6 +182,8 @@ def study(name: str, overrides: Overrides = ()) -> Study:
     for key, value in flatten(recipe).items():
         if value != usual.get(key) and not key.startswith(("data.", "seed", "output", "model.components")):
             raise InputError(f"A study cannot change {key}. It takes data.*, seed, output and model.components.")
+    if not recipe.model.components:
+        raise InputError("A study compares models with and without PCA, so model.components must be above 0.")
     output = recipe.output or Path("runs", f"study-{name}").resolve()
     check_outside(output, recipe.data.root)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,6 @@
 """What every classifier shares, and the layers that the papers' networks have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -77,11 +77,11 @@ class GreyClassifier(Classifier):
         initialise(self)
 
 
-def initialise(network: nn.Module) -> None:
-    """He's weights for convolutions, Glorot's for dense layers. Under PyTorch's default, a deep signal fades."""
+def initialise(network: nn.Module, convolutions: Callable[[Tensor], Tensor] = nn.init.kaiming_normal_) -> None:
+    """He's weights for convolutions unless told otherwise, Glorot's for dense layers."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
-            (nn.init.kaiming_normal_ if isinstance(layer, nn.Conv2d) else nn.init.xavier_uniform_)(layer.weight)
+            (convolutions if isinstance(layer, nn.Conv2d) else nn.init.xavier_uniform_)(layer.weight)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
 

@@ -1,6 +1,6 @@
 """HorseNet's own CNN: ten convolutions, four pools and two dense layers."""
 
-from torch import nn
+from torch import Tensor, nn
 
 from livestock_vision.models.classifiers.base import (
     Classifier,
@@ -14,6 +14,11 @@ from livestock_vision.models.classifiers.base import (
 _BLOCKS = ((32, 2), (64, 2), (128, 3), (256, 3))
 
 
+class Centre(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return 4 * (images - 0.5)
+
+
 class HorseNetCNN(Classifier):
     def __init__(self, classes: int, size: Size) -> None:
         body, inputs = nn.Sequential(), 3
@@ -22,5 +27,5 @@ class HorseNetCNN(Classifier):
             body.extend([nn.MaxPool2d(2), nn.Dropout(0.25)])
             inputs = width
         head = dense_head(output_shape(body, 3, size).numel(), [256], classes, dropout=0.5)
-        super().__init__(nn.Identity(), body, head)
-        initialise(self)
+        super().__init__(Centre(), body, head)
+        initialise(self, convolutions=nn.init.xavier_uniform_)

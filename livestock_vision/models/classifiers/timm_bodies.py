@@ -14,9 +14,15 @@ from livestock_vision.models.weights import load_matching
 
 def _maps_only(name: str, channels: int = 3) -> Any:
     """A network that ends at its last feature maps."""
-    net = create(name, in_chans=channels, num_classes=0, global_pool="")
-    if hasattr(net, "pre_logits"):
-        net.pre_logits = nn.Identity()
+    return _without_wide_layers(create(name, in_chans=channels, num_classes=0, global_pool=""))
+
+
+def _without_wide_layers(net: Any) -> Any:
+    """MobileNets and VGGs end in wide layers that are fitted to ImageNet's classes, and are dear to train."""
+    if isinstance(net, timm.models.MobileNetV3):
+        net.conv_head = net.norm_head = net.act2 = nn.Identity()
+    if isinstance(net, timm.models.VGG):
+        net.add_module("pre_logits", nn.Identity())
     return net
 
 
@@ -36,10 +42,7 @@ class TimmClassifier(Pretrained):
     def __init__(self, name: str, classes: int, size: Size) -> None:
         fixed = timm.get_pretrained_cfg_value(name.partition(".")[0], "fixed_input_size")
         self._create = partial(create, name, num_classes=0, **({"img_size": size[::-1]} if fixed else {}))
-        body = self._create()
-        # MobileNets end in a wide layer that is fitted to ImageNet's classes, and is dear to train.
-        if isinstance(body, timm.models.MobileNetV3):
-            body.conv_head = body.norm_head = body.act2 = nn.Identity()
+        body = _without_wide_layers(self._create())
         head = nn.Linear(output_shape(body, 3, size).numel(), classes)
         nn.init.zeros_(head.weight)
         nn.init.zeros_(head.bias)
