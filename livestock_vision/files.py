@@ -51,8 +51,8 @@ def folded(name: str) -> str:
 
 
 def spelling_key(name: str) -> str:
-    """The same for `Lying down`, `lying_down` and `lying-down `."""
-    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", folded(name.strip()))
+    """The same for `Lying down`, `lying_down` and `lying-down.`, in letters of any width."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", normalize("NFKC", name).casefold().strip().removesuffix("."))
 
 
 def shared_depth(*files: Path) -> int:

@@ -70,9 +70,16 @@ def test_a_file_in_no_class_folder_is_left_out_and_counted(tmp_path):
 
 def test_a_label_column_beats_folders_however_it_is_saved(tmp_path):
     class_folders(tmp_path, {"monday": 3})
-    write(tmp_path / "metadata.csv", "Colic study\n\nFile;Label\n0.png;Sick\n1.png; sick\n\n2.png;\n")
+    write(tmp_path / "metadata.csv", "Colic study\n\nFile;Label\n0.png;Sick\n1.png; sick.\n\n2.png;\n")
     dataset = read(tmp_path)
     assert labelled(dataset) == {(None, "Sick"): 2} and any("1 file with no label" in note for note in dataset.notes)
+
+
+def test_what_a_spreadsheet_does_to_a_column_merges_no_animals(tmp_path):
+    class_folders(tmp_path, {"007": 2, "7": 1, "07": 1})
+    write(tmp_path / "metadata.csv", "file,animal\n007/0.png,7\n007/1.png,#N/A\n7/0.png,7\n07/0.png,7\n")
+    dataset = read(tmp_path, lv.IdentityTask)
+    assert dataset.classes.names == ("007", "07", "7") and len(dataset) == 3
 
 
 def test_spellings_of_one_class_are_merged_and_said_so(tmp_path):
@@ -96,7 +103,7 @@ def test_an_empty_folder_and_an_unreadable_clip_are_named_together(tmp_path):
     [
         ({"a": 9, "b": 2, "c": 1}, r"(?s)2 classes too small to split.*b: 2 images.*c: 1 image"),
         ({"train/a": 9, "train/b": 9, "test/a": 2, "test/c": 2}, "no example of c in train"),
-        ({"a": 9}, "only a to learn"),
+        ({"a": 9}, "only the class a to learn"),
         ({"": 9}, "needs a folder for each class"),
     ],
 )
@@ -113,7 +120,7 @@ def test_every_class_is_in_every_split_however_rare(tmp_path):
 
 
 def test_fine_classes_are_in_every_split_too(tmp_path):
-    dataset = split(class_folders(tmp_path, {"a": 40, "b": 6, "c": 9}), classes={"a": "x", "b": "x"})
+    dataset = split(class_folders(tmp_path, {"a": 40, "b": 6, "c": 9}), classes={"A": "x", "b": "x"})
     assert len({(item.split, item.metadata["label"]) for item in dataset.items}) == 9
 
 
@@ -139,8 +146,8 @@ def test_folders_of_frames_within_a_class_stay_whole(tmp_path):
 
 
 def test_merged_classes_keep_their_fine_level_and_dropped_ones_go(tmp_path):
-    class_folders(tmp_path, {"normal": 6, "rolling": 6, "kicking": 1, "blurred": 4})
-    dataset = split(tmp_path, classes={"rolling": "colic", "kicking": "colic", "blurred": None})
+    class_folders(tmp_path, {"normal": 6, "rolling": 6, "kicking": 1, "too dark": 4})
+    dataset = split(tmp_path, classes={"rolling": "colic", "kicking": "colic", "Too_Dark": None})
     classes = dataset.classes
     assert len(dataset) == 13 and classes.names[classes.positive] == "colic"
     assert {name: classes.names[i] for name, i in classes.fine} == {

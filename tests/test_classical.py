@@ -53,6 +53,11 @@ def test_tied_votes_go_to_the_first_animal_as_in_scikit_learn(tmp_path, tasks):
     assert_gives_its_pipelines_labels(run, tasks[0], tolerance=0.03)
 
 
+def test_a_forest_that_names_every_stranger_says_so(faces, tmp_path):
+    run = train("papers/pca_random_forest", faces, tmp_path, data__classes={"005": None})
+    assert lv.evaluate(run.path, faces, {"data.classes": None})["test"]["strangers_accepted"] == 1
+
+
 def test_too_many_components_are_cut_and_stated_and_a_stopped_run_finishes(faces, tmp_path):
     first = train("papers/pca_random_forest", faces, tmp_path).metrics
     assert "PCA keeps 79 components, not 300: the training images allow no more." in first["notes"]

@@ -48,7 +48,6 @@ def test_evaluate_repeats_the_scores_and_takes_data_labelled_at_either_level(mer
     root = class_folders(tmp_path / "new", {"RED": 0, "red": 4, "blue": 4}, seed=9)
     assert lv.evaluate(merged.path, root)["test"]["fine_accuracy"] > 0.8
     (root / "red").rename(root / "warm")
-    (root / "blue").rename(root / "cool")
     scores = lv.evaluate(merged.path, root, output=tmp_path / "out")["test"]
     assert scores["accuracy"] > 0.8 and "fine_accuracy" not in scores
 

@@ -124,6 +124,7 @@ def test_an_animal_is_enrolled_from_a_clip_under_any_text(faces, newcomers, tmp_
     ("words", "message"),
     [
         (["add", "unknown", "{good}"], "cannot name an animal"),
+        (["add", "a.jpg", "{good}"], "name first"),
         (["add", " ", "{good}"], "cannot name an animal"),
         (["add", "new", "{good}", "{bad}"], "bad.jpg"),
         (["remove", "001", "0007"], "Did you mean 007"),

@@ -50,6 +50,8 @@ def fit(
         run = lv.train(recipe, settings or [])
         show_scores(metrics := run.metrics)
         show_table(Table.of("", {"model": metrics["model"]}))
+        if threshold := metrics["threshold"]:
+            results.print(f"Predictions need a confidence of {threshold:.3f}; predict --confidence sets another.")
         results.print(f"Report: {run.report}")
         source = run.sample if metrics["generated"] and run.sample.exists() else "IMAGES_OR_VIDEO"
         results.print(f"Next: livestock-vision predict {run.path} {source} --output found.csv")
@@ -82,7 +84,7 @@ def predict(
     sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("predictions.csv"),
     pictures: Annotated[Path | None, typer.Option(help="A folder for pictures with the answers drawn.")] = None,
-    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the best on val.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the run's own threshold.")] = None,
     shortest_bout: Annotated[float, typer.Option(help="Seconds. Briefer changes of class are smoothed away.")] = 1.0,
 ) -> None:
     """Run a model over images and video. Exits with 1 if some inputs failed and the rest were written."""

@@ -1,6 +1,7 @@
 """Reading images and clips that have one class each, from their folders or from metadata.csv."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from natsort import natsorted
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.folder import DatasetFolder
 from livestock_vision.data.layout import set_name
-from livestock_vision.errors import count
+from livestock_vision.errors import count, listed
 from livestock_vision.files import folded, spelling_key
 from livestock_vision.formats.annotations import split_named
 from livestock_vision.settings import DataSettings
@@ -21,6 +22,7 @@ LABEL = "label"
 """The metadata column that keeps each image's class as it was read, before `data.classes` merges any."""
 SUBFOLDER = "subfolder"
 """The metadata column for the folder within a class folder."""
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 
 
 def read_categories(root: Path, settings: DataSettings, columns: Sequence[str] = (LABEL, "class")) -> Dataset:
@@ -30,8 +32,7 @@ def read_categories(root: Path, settings: DataSettings, columns: Sequence[str] =
     column = next((name for name in columns if any(row.get(name) for row in rows.values())), None)
     places = {} if column else _class_folders(folder, columns[0])
     if column:
-        stated = {path: rows[path][column] for path in folder.images if rows.get(path, {}).get(column)}
-        folder.notes.append(f"Read the classes from the {column} column of metadata.csv.")
+        stated = _from_column(folder, column)
     else:
         stated = {path: places[path.parent][0] for path in folder.images if path.parent in places}
     if stated and (bare := [path for path in folder.images if path not in stated]):
@@ -41,7 +42,7 @@ def read_categories(root: Path, settings: DataSettings, columns: Sequence[str] =
         )
 
     name_of = _one_spelling(stated.values(), folder.notes)
-    classes = Classes.of(natsorted(set(name_of.values()), key=folded))
+    classes = Classes.of(natsorted(sorted(set(name_of.values())), key=folded))
     index = {name: position for position, name in enumerate(classes.names)}
     for path, text in stated.items():
         inside = set_name(path.parent, folder.root) if column else places[path.parent][1]
@@ -53,6 +54,21 @@ def read_categories(root: Path, settings: DataSettings, columns: Sequence[str] =
 def categories(dataset: Dataset) -> Array:
     """Each image's class, or -1 for a stranger."""
     return np.array([next(iter(item.labels.classes), -1) for item in dataset.items], np.int64)
+
+
+def _from_column(folder: DatasetFolder, column: str) -> dict[Path, str]:
+    """A spreadsheet's errors, such as #N/A, are no class. A tag that has lost its zeros takes its folder's back."""
+    stated, restored = {}, set()
+    for path in folder.images:
+        cell = folder.metadata.get(path, {}).get(column, "")
+        if cell and not _SPREADSHEET_ERROR.fullmatch(cell):
+            folders = path.relative_to(folder.root).parent.parts
+            stated[path] = next((name for name in folders if cell.isdecimal() and name.lstrip("0") == cell), cell)
+            restored |= {stated[path]} - {cell}
+    folder.notes.append(f"Read the classes from the {column} column of metadata.csv.")
+    if restored:
+        folder.notes.append(f"That column lacks the leading zeros of {listed(sorted(restored))}; kept the folders'.")
+    return stated
 
 
 def _class_folders(folder: DatasetFolder, column: str) -> dict[Path, tuple[str, str]]:
@@ -71,7 +87,7 @@ def _class_folders(folder: DatasetFolder, column: str) -> dict[Path, tuple[str, 
     within = {path: list(filter(index.split_of, steps)) for path, steps in chains.items() if index.split_of(path)}
     chains = {path: steps for path, steps in (chains | (within if any(within.values()) else {})).items() if steps}
     if not chains:
-        folder.faults.add(root, f"needs a folder for each class, or a {column} column in metadata.csv")
+        folder.faults.add(root, f"needs a folder for each class inside it, or a metadata.csv with the column {column}")
         return {}
     # Folders that wrap every class, such as `images`, are passed over. One class alone keeps its innermost name.
     shared = len(os.path.commonprefix([[folded(step.name) for step in steps] for steps in chains.values()]))  # noqa: RUF071

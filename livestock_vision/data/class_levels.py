@@ -1,5 +1,6 @@
 """The classes that a classifier learns and answers with: fine and coarse, and the positive one of two."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from natsort import natsorted
@@ -15,23 +16,26 @@ from livestock_vision.structures import UNKNOWN, Classes
 _NEGATIVE_NAMES = {"normal", "healthy", "negative", "control", "sound", "ok", "no", "false", "0"}
 
 
+def _spelt_as(names: Iterable[str]) -> Callable[[str], str]:
+    spellings = {spelling_key(name): name for name in names}
+    return lambda name: spellings.get(spelling_key(name), name)
+
+
 def choose_categories(dataset: Dataset, choice: ClassChoice, strict: bool = True) -> Dataset:
-    """Apply `data.classes`. The images of a dropped class go with it."""
-    dataset = choose_classes(dataset, choice, strict)
+    """Apply `data.classes`, however it spells them. The images of a dropped class go with it."""
+    respelt = _spelt_as(dataset.classes.names)
+    if isinstance(choice, dict):
+        choice = {respelt(name): target and respelt(target) for name, target in choice.items()}
+    dataset = choose_classes(dataset, list(map(respelt, choice)) if isinstance(choice, list) else choice, strict)
     return dataset.with_items(item for item in dataset.items if len(item.labels.classes))
 
 
 def align_categories(dataset: Dataset, choice: ClassChoice, classes: Classes, strangers: bool) -> Dataset:
     """With a model's classes, however the dataset spells them. With `strangers`, it may have others."""
-    known = [*classes.names, *(name for name, _ in classes.fine), *(choice if isinstance(choice, dict | list) else ())]
-    spelt = {spelling_key(name): name for name in known}
-
-    def respelt(name: str) -> str:
-        return spelt.get(spelling_key(name), name)
-
+    dataset = choose_categories(dataset, choice, strict=False)
+    respelt = _spelt_as([*classes.names, *(name for name, _ in classes.fine)])
     items = [replace(item, metadata=item.metadata | {LABEL: respelt(item.metadata[LABEL])}) for item in dataset.items]
     dataset = replace(dataset, items=items, classes=Classes.of(list(map(respelt, dataset.classes.names))))
-    dataset = choose_categories(dataset, choice, strict=False)
     if strangers and (others := [name for name in dataset.classes.names if folded(name) not in positions(classes)]):
         dataset = dataset.with_items(dataset.items, f"Took as strangers: {listed(others)}.")
     return align_classes(dataset, classes, strict=not strangers)
@@ -40,14 +44,15 @@ def align_categories(dataset: Dataset, choice: ClassChoice, classes: Classes, st
 def check_several(dataset: Dataset) -> None:
     if len(dataset.classes) < 2:
         raise InputError(
-            f"{dataset.root} has only {listed(dataset.classes.names) or 'strangers'} to learn; give at least two."
+            f"{dataset.root} has only the class {listed(dataset.classes.names) or UNKNOWN} to learn. Give a folder for "
+            "each of two or more, or a metadata.csv with the column label (for identity, animal)."
         )
 
 
 def with_levels(dataset: Dataset, asked: PredictSettings) -> Dataset:
     """With the finer classes that the dataset's were merged from, and the positive one."""
     fine = {item.metadata[LABEL]: int(item.labels.classes[0]) for item in dataset.items}
-    merged = tuple(natsorted(fine.items())) if len(fine) > len(dataset.classes) else ()
+    merged = tuple(natsorted(sorted(fine.items()))) if len(fine) > len(dataset.classes) else ()
     return replace(dataset, classes=replace(dataset.classes, fine=merged, positive=_positive(dataset, asked)))
 
 

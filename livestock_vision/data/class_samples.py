@@ -1,5 +1,7 @@
 """How pictures of one class each are shown to a network: the canvas, the balance of classes, and training samples."""
 
+from dataclasses import replace
+
 import albumentations
 import cv2
 import numpy as np
@@ -18,6 +20,8 @@ _STEP = 32
 _SHIFT = 0.3
 """The largest shift, as a share of the canvas, for each unit of `augment.zoom`."""
 _FEWEST_SHAPES = 20
+_HEADROOM = 0.25
+"""Of the thermal scale, so that an animal warmer than any in train still looks warmer."""
 
 
 def canvas_for_classes(train: Dataset, settings: DataSettings, area: int) -> Canvas:
@@ -32,7 +36,9 @@ def canvas_for_classes(train: Dataset, settings: DataSettings, area: int) -> Can
     else:
         sides = np.maximum(np.round(shape * settings.image_size), _STEP)
     width, height = sides.astype(int).tolist()
-    return Canvas(width, height, train.fit_scale(), stretch=True)
+    if scale := train.fit_scale():
+        scale = replace(scale, high=scale.high + _HEADROOM * (scale.high - scale.low))
+    return Canvas(width, height, scale, stretch=True)
 
 
 def _sizes(dataset: Dataset) -> Array:

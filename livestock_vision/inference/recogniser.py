@@ -10,7 +10,7 @@ from livestock_vision.files import spelling_key
 from livestock_vision.inference.card import GRAPH_FILE
 from livestock_vision.inference.gallery import Gallery, Portrait, centres, similarity, thumbnail
 from livestock_vision.inference.predictor import Predictor
-from livestock_vision.media.frames import digest_of, is_recording, read_frames
+from livestock_vision.media.frames import digest_of, is_recording, is_still, read_frames
 from livestock_vision.media.scale import render
 from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.structures import UNKNOWN, Array, Classes
@@ -58,6 +58,8 @@ class Recogniser(Predictor):
         if not 0 < len(name := name.strip()) <= MAX_NAME_LENGTH or not name.isprintable() or name.lower() == UNKNOWN:
             rule = f"Use 1 to {MAX_NAME_LENGTH} printable characters, other than {UNKNOWN!r}."
             raise InputError(f"{name[:40]!r} cannot name an animal. {rule}")
+        if is_still(Path(name)) or is_recording(Path(name)):
+            raise InputError(f"{name} is a file. Give the animal's name first, and then its pictures.")
         portraits = self._portraits(sources)
         with self.gallery.changing() as change:
             name = self._as_enrolled(name)
@@ -104,7 +106,8 @@ class Recogniser(Predictor):
                 for frame in frames:
                     embedding = self.outputs(canvas.fit(frame))["embedding"]
                     small = thumbnail(render(frame, canvas.scale))
-                    portraits[digest, frame.index] = Portrait("", path.name, digest, embedding, small)
+                    source = f"{path.name}, frame {frame.index}" if is_recording(path) else path.name
+                    portraits[digest, frame.index] = Portrait("", source, digest, embedding, small)
         faults.raise_if_any("Nothing was enrolled. The input")
         if not portraits:
             raise InputError("Give at least one picture of the animal.")

@@ -21,6 +21,7 @@ from livestock_vision.structures import Array, Category
 
 MAJORITY = 0.5001
 """Just over half: an absolute majority of up to 5,000 votes."""
+_ANSWERED = ("coverage", "accuracy_when_answered")
 Row = dict[str, float | int | None]
 
 
@@ -123,15 +124,12 @@ class ClassScorer(Scorer):
         return false.numpy(), true.numpy()
 
     def fine_confusion(self) -> Confusion | None:
-        """Over the images that are labelled at the fine level."""
+        """None unless every image is labelled at the fine level."""
         positions = fine_positions(self.dataset.classes)
-        labelled = (positions.get(folded(item.metadata.get(LABEL, ""))) for item in self.dataset.items)
-        pairs = [
-            (truth, prediction.fine(self.dataset.classes))
-            for truth, prediction in zip(labelled, self.predictions, strict=True)
-            if truth is not None
-        ]
-        return Confusion(*np.transpose(pairs)) if pairs else None
+        truth = [positions.get(folded(item.metadata.get(LABEL, ""))) for item in self.dataset.items]
+        if None in truth:
+            return None
+        return Confusion(np.array(truth), np.array([each.fine(self.dataset.classes) for each in self.predictions]))
 
     def clip_confusion(self) -> Confusion | None:
         """A clip's answer is that of most of its frames. A tie goes to the higher mean score."""
@@ -166,7 +164,8 @@ class VoteScorer(ClassScorer):
     """Always tells what asking for an absolute majority would do. Votes are no probabilities, so there is no loss."""
 
     def scores(self) -> Scores:
-        return super().scores() | self.rejections(self.threshold or MAJORITY)
+        voted = self.rejections(self.threshold or MAJORITY)
+        return super().scores() | self.rejections(self.threshold) | {name: voted[name] for name in _ANSWERED}
 
     def details(self) -> dict[str, Any]:
         return {}

@@ -39,7 +39,6 @@ class ClassicalTask(AnimalsTask):
     unused = (
         *AnimalsTask.unused,
         "data.balance",
-        "model.pretrained",
         "model.freeze",
         "optimizer",
         "augment",

@@ -13,7 +13,7 @@ from livestock_vision.errors import FileError, InputError, suggest
 from livestock_vision.files import parse_yaml, read_yaml
 from livestock_vision.settings import Recipe, cause_of
 
-Overrides = Mapping[str, Any] | Sequence[str]
+Overrides = Mapping[str, Any] | Sequence[str] | None
 RECIPE_FILE = "recipe.yaml"
 MAX_EXTENDS = 10
 
@@ -92,7 +92,7 @@ def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
     if isinstance(overrides, Mapping):
         yield from overrides.items()
         return
-    for text in overrides:
+    for text in overrides or ():
         key, equals, value = (part.strip() for part in text.partition("="))
         if not equals:
             raise InputError(f"Settings are written as key=value, such as data.root=barn; got {text!r}.")
