@@ -24,7 +24,7 @@ class HorseNetCNN(Classifier):
         body, inputs = nn.Sequential(), 3
         for width, depth in _BLOCKS:
             body.extend(convolution(width if position else inputs, width) for position in range(depth))
-            body.extend([nn.MaxPool2d(2), nn.Dropout(0.25)])
+            body.extend([nn.MaxPool2d(2), nn.Dropout(0.1)])
             inputs = width
         head = dense_head(output_shape(body, 3, size).numel(), [256], classes, dropout=0.5)
         super().__init__(Centre(), body, head)
