@@ -32,7 +32,12 @@ def exit_codes() -> Iterator[None]:
 
 def show_table(content: page.Table, title: str | None = None) -> None:
     columns = [
-        Column(name, overflow="fold", justify="right" if position else "left")
+        Column(
+            name,
+            overflow="fold",
+            min_width=max(map(len, name.split()), default=0),
+            justify="right" if position else "left",
+        )
         for position, name in enumerate(content.header)
     ]
     table = Table(*columns, title=title, box=box.SIMPLE)

@@ -56,7 +56,8 @@ def centres(embeddings: Array, animals: Array) -> Array:
 
 def similarity(embeddings: Array, others: Array) -> Array:
     """The cosine between unit vectors, moved from -1..1 to 0..1."""
-    return ((1 + embeddings @ others.T) / 2).clip(0, 1)
+    # Unlike a matrix product, einsum starts no threads to compete with the model's.
+    return ((1 + np.einsum("...d,nd->...n", embeddings, others)) / 2).clip(0, 1)
 
 
 class Gallery:

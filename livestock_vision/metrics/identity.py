@@ -12,8 +12,6 @@ from livestock_vision.metrics.scorer import Scores
 from livestock_vision.structures import Category
 
 FEWEST_STRANGERS = 20
-_LOOKALIKES = 5
-"""Real strangers are taken to be accepted this many times as often as stand-ins, since some are near twins."""
 
 
 class IdentityScorer(ClassScorer):
@@ -28,7 +26,7 @@ class IdentityScorer(ClassScorer):
 
     def threshold_for(self, rate: float) -> float:
         """The similarity that new strangers reach at this rate."""
-        scores, rate = (self.stand_ins, rate / _LOOKALIKES) if len(self.stand_ins) else (self.strangers, rate)
+        scores = self.stand_ins if len(self.stand_ins) else self.strangers
         return min(float(np.sort(scores)[::-1][max(allowed_errors(len(scores), rate), 0)]) + 1e-4, 1.0)
 
     def scores(self) -> Scores:
