@@ -22,7 +22,7 @@ def train(root, output, recipe="horse_colic", **more):
 
 @pytest.fixture(scope="module")
 def paints(tmp_path_factory):
-    return class_folders(tmp_path_factory.mktemp("paints"), {"red": 60, "pink": 20, "blue": 20, "green": 12})
+    return class_folders(tmp_path_factory.mktemp("paints"), {"red": 60, "pink": 20, "blue": 20, "green": 20})
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
+import livestock_vision as lv
 from livestock_vision import Boxes, InputError
 from livestock_vision.data.box_augmentation import BoxAugmentation
 from livestock_vision.data.box_canvas import canvas_for_boxes, pooled_boxes, seen_from_overhead
@@ -80,10 +81,16 @@ def test_spawned_workers_give_the_same_batches_and_epochs_differ(blobs):
     dataset = dataset.with_items(replace(dataset.items[0], split=item.split) for item in dataset.items)
     canvas, recipe = Canvas(96, 96), Recipe()
     augment = BoxAugmentation(AugmentSettings(extra={"GaussNoise": {"p": 1}}), canvas, dataset, 32)
+    task = lv.DetectionTask(recipe, dataset.classes, canvas)
+    task.train_data, task.val_data, task.augmentation = (
+        dataset.subset("train"),
+        dataset.subset("val"),
+        lambda _: augment,
+    )
 
     def two_epochs(workers):
         epochs = []
-        loader, _ = build_loaders(recipe, dataset, canvas, augment, workers, lambda: len(epochs))
+        loader, _ = build_loaders(task, workers, lambda: len(epochs))
         if workers:
             loader.multiprocessing_context = multiprocessing.get_context("spawn")
         for _ in range(2):
