@@ -5,7 +5,6 @@
 PIG_POSTURE has train and test, each with a folder for each class. The cores must be otherwise idle.
 """
 
-import argparse
 import shutil
 import tempfile
 import time
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from processes import Measured, fit, measure
+from processes import Measured, fit, measure, parser_for
 
 import livestock_vision as lv
 from livestock_vision.metrics.classification import Confusion
@@ -74,10 +73,7 @@ def speed(data: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=lambda text: Path(text).resolve())
-    parts = ("default", "peer", "papers", "speed")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser = parser_for(__doc__, "default", "peer", "papers", "speed")
     parser.add_argument("--networks", nargs="+", choices=PAPER_CLASSIFIERS, default=PAPER_CLASSIFIERS)
     parser.add_argument("--seconds", type=int, default=300, help="Each side's training time.")
     parser.add_argument("--set", nargs="+", default=[], help="key=value for our recipes, such as seed=1.")

@@ -6,7 +6,6 @@ PIG_PEN is a Roboflow YOLO export with train, valid and test; its classes are me
 It takes about half an hour on two cores, which must be otherwise idle.
 """
 
-import argparse
 import json
 import shutil
 import tempfile
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from processes import Measured, fit, measure
+from processes import Measured, fit, measure, parser_for
 
 import livestock_vision as lv
 from livestock_vision.data.box_labels import read_boxes
@@ -100,15 +99,12 @@ class Bench:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parts = ("accuracy", "speed", "memory")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser = parser_for(__doc__, "accuracy", "speed", "memory")
     parser.add_argument("--peer-weights", type=Path, help="ultralytics' yolo11n.pt, for the peer to start from")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.data.resolve(), Path(scratch))
+        bench = Bench(arguments.data, Path(scratch))
         if "accuracy" in arguments.only:
             bench.accuracy(arguments.peer_weights, arguments.seed)
         if "speed" in arguments.only:

@@ -6,7 +6,6 @@ COW_FACES has a folder for each animal, and a metadata.csv with file, animal, da
 It takes about a quarter of an hour on two cores, which must be otherwise idle.
 """
 
-import argparse
 import csv
 import json
 import statistics
@@ -17,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from processes import fit, measure
+from processes import fit, measure, parser_for
 from sklearn.ensemble import RandomForestClassifier
 
 import livestock_vision as lv
@@ -151,10 +150,7 @@ def trees(data: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=lambda text: Path(text).resolve())
-    parts = ("known", "new", "forest", "trees")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser = parser_for(__doc__, "known", "new", "forest", "trees")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
-"""Timing a whole command, and watching its memory."""
+"""What the benchmarks share: their arguments, timing a whole command, and watching its memory."""
 
+import argparse
 import contextlib
 import json
 import subprocess
@@ -47,3 +48,11 @@ def fit(recipe: str, data: Path, scratch: Path, *settings: str) -> Measured:
     output = Path(tempfile.mkdtemp(dir=scratch))
     words = [recipe, f"data.root={data}", "trainer.accelerator=cpu", f"output={output}", *settings]
     return measure(["-m", "livestock_vision.fit", *words], output / "metrics.json")
+
+
+def parser_for(description: str | None, *parts: str) -> argparse.ArgumentParser:
+    """A benchmark's usual arguments: its dataset, and `--only` to choose among its parts."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=lambda text: Path(text).resolve())
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    return parser

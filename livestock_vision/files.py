@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -53,6 +53,12 @@ def folded(name: str) -> str:
 def spelling_key(name: str) -> str:
     """The same for `Lying down`, `lying_down` and `lying-down.`, in letters of any width."""
     return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", normalize("NFKC", name).casefold().strip().removesuffix("."))
+
+
+def spelt_as(names: Iterable[str]) -> Callable[[str], str]:
+    """A function that respells a name as `names` has it, and leaves any other name alone."""
+    spellings = {spelling_key(name): name for name in names}
+    return lambda name: spellings.get(spelling_key(name), name)
 
 
 def shared_depth(*files: Path) -> int:

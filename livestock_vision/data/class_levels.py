@@ -1,6 +1,5 @@
 """The classes that a classifier learns and answers with: fine and coarse, and the positive one of two."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from natsort import natsorted
@@ -9,21 +8,16 @@ from livestock_vision.data.class_labels import LABEL
 from livestock_vision.data.classes import align_classes, choose_classes, positions
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError, listed, suggest
-from livestock_vision.files import folded, spelling_key
+from livestock_vision.files import folded, spelt_as
 from livestock_vision.settings import ClassChoice, PredictSettings
 from livestock_vision.structures import UNKNOWN, Classes
 
 _NEGATIVE_NAMES = {"normal", "healthy", "negative", "control", "sound", "ok", "no", "false", "0"}
 
 
-def _spelt_as(names: Iterable[str]) -> Callable[[str], str]:
-    spellings = {spelling_key(name): name for name in names}
-    return lambda name: spellings.get(spelling_key(name), name)
-
-
 def choose_categories(dataset: Dataset, choice: ClassChoice, strict: bool = True) -> Dataset:
     """Apply `data.classes`, however it spells them. The images of a dropped class go with it."""
-    respelt = _spelt_as(dataset.classes.names)
+    respelt = spelt_as(dataset.classes.names)
     if isinstance(choice, dict):
         choice = {respelt(name): target and respelt(target) for name, target in choice.items()}
     dataset = choose_classes(dataset, list(map(respelt, choice)) if isinstance(choice, list) else choice, strict)
@@ -33,7 +27,7 @@ def choose_categories(dataset: Dataset, choice: ClassChoice, strict: bool = True
 def align_categories(dataset: Dataset, choice: ClassChoice, classes: Classes, strangers: bool) -> Dataset:
     """With a model's classes, however the dataset spells them. With `strangers`, it may have others."""
     dataset = choose_categories(dataset, choice, strict=False)
-    respelt = _spelt_as([*classes.names, *(name for name, _ in classes.fine)])
+    respelt = spelt_as([*classes.names, *(name for name, _ in classes.fine)])
     items = [replace(item, metadata=item.metadata | {LABEL: respelt(item.metadata[LABEL])}) for item in dataset.items]
     dataset = replace(dataset, items=items, classes=Classes.of(list(map(respelt, dataset.classes.names))))
     if strangers and (others := [name for name in dataset.classes.names if folded(name) not in positions(classes)]):

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from livestock_vision.data.class_groups import group_classes, group_sightings
 from livestock_vision.data.class_labels import LABEL
 from livestock_vision.data.classes import positions
-from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.dataset import Dataset, Item, group_count, items_by
 from livestock_vision.data.groups import in_blocks
 from livestock_vision.data.splits import FINER, Splitter, absent_from
 from livestock_vision.errors import InputError, count, listed
@@ -20,19 +20,8 @@ from livestock_vision.structures import UNKNOWN
 _MERGE = 'data.classes merges or drops classes, as in data.classes="{rolling: abnormal, other: null}".'
 
 
-def _by(key: Callable[[Item], Hashable], items: list[Item]) -> dict[Hashable, list[Item]]:
-    found: dict[Hashable, list[Item]] = {}
-    for item in items:
-        found.setdefault(key(item), []).append(item)
-    return found
-
-
 def _class_of(item: Item) -> int:
     return int(item.labels.classes[0])
-
-
-def _groups(items: list[Item]) -> int:
-    return len({item.group for item in items})
 
 
 def _strata(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -41,7 +30,7 @@ def _strata(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Ite
     first: dict[str, Hashable] = {}
     for item in items:
         linked.merge(first.setdefault(item.group, key(item)), key(item))
-    return list(_by(lambda item: linked[key(item)], items).values())
+    return list(items_by(lambda item: linked[key(item)], items).values())
 
 
 class ClassSplitter(Splitter):
@@ -53,16 +42,16 @@ class ClassSplitter(Splitter):
     def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
         small = [
             f"  {dataset.classes.names[_class_of(members[0])]}: {self.too_few(members, splits)}"
-            for members in _by(_class_of, pool).values()
-            if _groups(members) <= len(splits)
+            for members in items_by(_class_of, pool).values()
+            if group_count(members) <= len(splits)
         ]
         if small:
             advice = f"{FINER if self.by not in (None, 'clip') else 'Add images or clips.'} {_MERGE}"
             head = f"{dataset.root} has {count(len(small), 'class')} too small to split:"
             raise InputError("\n".join([head, *small, advice]))
-        fine = _by(lambda item: item.metadata[LABEL], pool)
-        self._fine = list(map(str, fine))
-        large = {name for name, members in fine.items() if _groups(members) > len(splits)}
+        fine = items_by(lambda item: item.metadata[LABEL], pool)
+        self._fine = list(fine)
+        large = {name for name, members in fine.items() if group_count(members) > len(splits)}
         served = {_class_of(fine[name][0]) for name in large}
         items = []
         for stratum in _strata(pool, lambda i: i.metadata[LABEL] if i.metadata[LABEL] in large else _class_of(i)):
@@ -103,12 +92,12 @@ class IdentitySplitter(Splitter):
         """
         unknown = positions(dataset.classes).get(UNKNOWN)
         strangers = [item for item in pool if _class_of(item) == unknown]
-        if strangers and _groups(strangers) < len(splits):
+        if strangers and group_count(strangers) < len(splits):
             strangers = [replace(i, group=f"{UNKNOWN}/{i.group}") for i in in_blocks(strangers, lambda item: None)]
         sides = dict(zip(dict.fromkeys(item.group for item in strangers), cycle(splits)))
         items, turns = [], cycle(splits)
         for stratum in _strata([item for item in pool if _class_of(item) != unknown], _class_of):
-            spare = _groups(stratum) - 1
+            spare = group_count(stratum) - 1
             filled = splits if spare >= len(splits) else [next(turns) for _ in range(spare)]
             items += super().hold_out(dataset, stratum, filled) if filled else stratum
         if not any(item.split == splits[0] for item in items):

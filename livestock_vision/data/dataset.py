@@ -1,9 +1,9 @@
 """The dataset table: one row per image or sampled frame, whatever format and layout it came from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from livestock_vision.media.frames import ImageInfo, read_frames
 from livestock_vision.media.scale import Scale, check_fit
 from livestock_vision.structures import Array, Classes, Frame, Labels
 
+Key = TypeVar("Key", bound=Hashable)
 GENERATED_MARKER = "GENERATED.txt"
 
 
@@ -32,6 +33,18 @@ class Item:
     def name(self) -> str:
         """Tells the row from every other."""
         return f"{self.file}, frame {self.sampled.index}" if self.sampled else self.file
+
+
+def items_by(key: Callable[[Item], Key], items: Iterable[Item]) -> dict[Key, list[Item]]:
+    """In the order in which each key first occurs."""
+    found: dict[Key, list[Item]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
+    return found
+
+
+def group_count(items: Iterable[Item]) -> int:
+    return len({item.group for item in items})
 
 
 @dataclass(frozen=True)

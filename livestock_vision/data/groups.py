@@ -1,13 +1,13 @@
 """Which images belong together, and so must stay on one side of a split."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.dataset import Dataset, Item, items_by
 from livestock_vision.data.layout import set_name
 from livestock_vision.errors import InputError, count, suggest
 from livestock_vision.files import folded
@@ -64,13 +64,10 @@ def _values(dataset: Dataset, column: str) -> list[str]:
     raise InputError(f"data.group_by: {dataset.root} has no metadata.csv column {column!r}. {choices}")
 
 
-def in_blocks(items: Sequence[Item], part_of: Callable[[Item], object]) -> list[Item]:
+def in_blocks(items: Sequence[Item], part_of: Callable[[Item], Hashable]) -> list[Item]:
     """Runs of consecutive files within each part, since neighbours by name are usually neighbours in time."""
     block: dict[str, str] = {}
-    parts: dict[object, list[Item]] = {}
-    for item in items:
-        parts.setdefault(part_of(item), []).append(item)
-    runs = (run for part in parts.values() for run in _runs(part))
+    runs = (run for part in items_by(part_of, items).values() for run in _runs(part))
     for number, run in enumerate(runs, start=1):
         block |= dict.fromkeys((item.file for item in run), f"block-{number:02}")
     return [replace(item, group=block[item.file]) for item in items]

@@ -1,11 +1,11 @@
 """Train, val and test: keep what is supplied, make what is missing, and part no group in doing so."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from livestock_vision.data.dataset import Dataset, Item
+from livestock_vision.data.dataset import Dataset, Item, group_count, items_by
 from livestock_vision.data.groups import group_items, join_copies
 from livestock_vision.errors import InputError, count, listed
 from livestock_vision.formats.annotations import SPLITS
@@ -62,9 +62,7 @@ class Splitter:
 
     def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
         """Move whole groups from train into `splits`: the best of many seeded draws."""
-        groups: dict[str, list[Item]] = {}
-        for item in pool:
-            groups.setdefault(item.group, []).append(item)
+        groups = items_by(lambda item: item.group, pool)
         if len(groups) <= len(splits):
             raise InputError(f"{dataset.root} has {self.too_few(pool, splits)}. {FINER}")
         # Per group: its images, then its labels of each class.
@@ -84,7 +82,7 @@ class Splitter:
         return dataset.class_counts(items)
 
     def too_few(self, items: Sequence[Item], splits: Sequence[str]) -> str:
-        groups = len({item.group for item in items})
+        groups = group_count(items)
         have = f"{count(groups, 'group')} by {self.by}" if self.by else count(groups, "distinct block")
         return f"{count(len(items), 'image')} in {have}, too few to fill {listed(['train', *splits])}"
 
@@ -104,11 +102,8 @@ class Splitter:
         return dataset.with_items((item for item in dataset.items if item.file not in kin), note)
 
     def _leaks(self, dataset: Dataset) -> Iterator[str]:
-        def straddling(key: Callable[[Item], object]) -> int:
-            splits: dict[object, set[str | None]] = {}
-            for item in dataset.items:
-                splits.setdefault(key(item), set()).add(item.split)
-            return sum(len(found) > 1 for found in splits.values())
+        def straddling(key: Callable[[Item], Hashable]) -> int:
+            return sum(len({item.split for item in alike}) > 1 for alike in items_by(key, dataset.items).values())
 
         afresh = "on more than one side of the supplied split, which flatters the scores; data.split=fresh splits anew."
         if self.by and (parted := straddling(lambda item: item.group)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from livestock_vision.data.clips import ClipSampler
 from livestock_vision.errors import Faults, FileError, InputError, count, suggest
-from livestock_vision.files import spelling_key
+from livestock_vision.files import spelt_as
 from livestock_vision.inference.card import GRAPH_FILE
 from livestock_vision.inference.gallery import Gallery, Portrait, centres, similarity, thumbnail
 from livestock_vision.inference.predictor import Predictor
@@ -62,7 +62,7 @@ class Recogniser(Predictor):
             raise InputError(f"{name} is a file. Give the animal's name first, and then its pictures.")
         portraits = self._portraits(sources)
         with self.gallery.changing() as change:
-            name = self._as_enrolled(name)
+            name = spelt_as(self.gallery.counts)(name)
             for portrait in portraits:
                 if (owner := self.gallery.owners.get(portrait.digest, name)) != name:
                     raise InputError(f"{portrait.source} is enrolled already, as {owner}. Nothing was enrolled.")
@@ -82,17 +82,13 @@ class Recogniser(Predictor):
     def remove(self, *names: str) -> None:
         """Remove these animals and their pictures: all of them, or none."""
         with self.gallery.changing() as change:
-            found = {self._as_enrolled(str(name)) for name in names}
+            found = set(map(spelt_as(self.gallery.counts), map(str, names)))
             for name in found - self.gallery.counts.keys():
                 raise InputError(f"No animal is enrolled as {name!r}. {suggest(name, self.gallery.counts)}")
             if len(found) == len(self.gallery.counts):
                 raise InputError("A gallery needs at least one animal. Add the new ones first.")
             for name in found:
                 change.remove(name)
-
-    def _as_enrolled(self, name: str) -> str:
-        key = spelling_key(name)
-        return next((known for known in self.gallery.counts if spelling_key(known) == key), name)
 
     def _portraits(self, sources: Sources) -> list[Portrait]:
         faults, canvas = Faults(), self.card.canvas

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.dataset import Dataset, group_count
 from livestock_vision.files import MB
 from livestock_vision.formats.annotations import SPLITS
 from livestock_vision.inference.card import ModelCard
@@ -66,7 +66,7 @@ def write_report(
     )
     parts = {name: dataset.subset(name) for name in SPLITS}
     counts = {
-        name: [len(part), len({item.group for item in part.items}), *part.class_counts().tolist()]
+        name: [len(part), group_count(part.items), *part.class_counts().tolist()]
         for name, part in parts.items()
         if len(part) and "val" in scorers
     }
