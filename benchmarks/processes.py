@@ -23,11 +23,11 @@ class Measured:
     """Where its result lies."""
 
 
-def measure(arguments: list[str], result: Path | None = None) -> Measured:
+def measure(arguments: list[str], result: Path | None = None, python: str = sys.executable) -> Measured:
     """Run Python with these arguments, and read the JSON file `result` that it leaves."""
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile() as log:
-        with psutil.Popen([sys.executable, *arguments], stdout=log, stderr=subprocess.STDOUT) as process:
+        with psutil.Popen([python, *arguments], stdout=log, stderr=subprocess.STDOUT) as process:
             while process.poll() is None:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     peak = max(peak, process.memory_info().rss)

@@ -20,14 +20,17 @@ if TYPE_CHECKING:
     from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
     from livestock_vision.metrics.classification import ClassScorer
     from livestock_vision.metrics.detection import DetectionScorer
+    from livestock_vision.metrics.poses import PoseScorer
     from livestock_vision.models.classifiers.base import Classifier
     from livestock_vision.models.detector import Detector
-    from livestock_vision.structures import Boxes, Category, Frame, Prediction
+    from livestock_vision.models.poses.base import PoseNetwork
+    from livestock_vision.structures import Boxes, Category, Frame, Poses, Prediction, Skeleton
     from livestock_vision.tasks.base import Task
     from livestock_vision.tasks.classical import ClassicalTask
     from livestock_vision.tasks.classification import ClassificationTask
     from livestock_vision.tasks.detection import DetectionTask
     from livestock_vision.tasks.identity import IdentityTask
+    from livestock_vision.tasks.keypoints import KeypointTask
     from livestock_vision.training.evaluate import evaluate
     from livestock_vision.training.run import Run
     from livestock_vision.training.studies import study
@@ -35,6 +38,11 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Boxes": "structures",
+    "KeypointTask": "tasks.keypoints",
+    "PoseNetwork": "models.poses.base",
+    "PoseScorer": "metrics.poses",
+    "Poses": "structures",
+    "Skeleton": "structures",
     "DetectionScorer": "metrics.detection",
     "DetectionTask": "tasks.detection",
     "Detector": "models.detector",
@@ -84,10 +92,15 @@ __all__ = [
     "Frame",
     "IdentityTask",
     "InputError",
+    "KeypointTask",
+    "PoseNetwork",
+    "PoseScorer",
+    "Poses",
     "Prediction",
     "Predictor",
     "Recogniser",
     "Run",
+    "Skeleton",
     "Task",
     "Thermogram",
     "calibrate",

@@ -21,6 +21,7 @@ from pydantic import (
 from livestock_vision.errors import InputError, suggest
 
 MAX_IMAGE_SIZE = 4096
+MAX_ANIMALS = 100
 
 
 def _lower(value: Any) -> Any:
@@ -74,6 +75,7 @@ Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 ClassChoice = Annotated[Name | list[Name] | dict[Name, Name | None] | None, BeforeValidator(_names)]
 Auto = Annotated[Literal["auto"], BeforeValidator(_lower)]
+ImageSize = Annotated[int, Field(ge=32, le=MAX_IMAGE_SIZE)] | Auto
 
 
 class _Group(BaseModel):
@@ -83,8 +85,11 @@ class _Group(BaseModel):
 class DataSettings(_Group):
     root: Location | None = None
     sample: Annotated[Literal["auto", "pens", "horses"], BeforeValidator(_lower)] = "auto"
-    format: Annotated[Literal["auto", "voc", "coco", "yolo"], BeforeValidator(_lower)] = "auto"
+    format: Annotated[
+        Literal["auto", "voc", "coco", "yolo", "deeplabcut", "sleap", "deepposekit"], BeforeValidator(_lower)
+    ] = "auto"
     classes: ClassChoice = None
+    skeleton: Annotated[Auto | Literal["pig"] | Location, Field(union_mode="left_to_right")] = "auto"
     unlabelled: Annotated[Literal["auto", "background", "skip"], BeforeValidator(_lower)] = "auto"
     radiometric: bool = True
     split: Annotated[Literal["auto", "supplied", "fresh"], BeforeValidator(_lower)] = "auto"
@@ -94,8 +99,10 @@ class DataSettings(_Group):
     group_by: Names = []
     clip_frames: Annotated[int, Field(ge=1, le=10_000)] | Auto = "auto"
     balance: Fraction = 0.5
-    image_size: Annotated[int, Field(ge=32, le=MAX_IMAGE_SIZE)] | Auto = "auto"
+    image_size: ImageSize = "auto"
     square: bool | Auto = "auto"
+    crop_animals: bool = True
+    finder_size: ImageSize = "auto"
     batch_size: PositiveInt = 8
     cache_mb: NonNegativeInt = 1024
     workers: NonNegativeInt | Auto = "auto"
@@ -116,6 +123,7 @@ class OptimizerSettings(_Group):
     momentum: Annotated[float, Field(gt=0, lt=1)] = 0.9
     final_lr: Fraction = 0.01
     ema: bool = True
+    patience: PositiveInt | None = None
     label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1
 
 
@@ -131,12 +139,13 @@ class AugmentSettings(_Group):
 
 
 class PredictSettings(_Group):
-    """How a classifier's scores become an answer."""
+    """How a model's outputs become an answer."""
 
     positive: Name | None = None
     sensitivity: Annotated[float, Field(gt=0, le=1)] | None = None
     views: Annotated[int, Field(ge=1, le=8)] = 1
     majority: bool = False
+    animals: Annotated[int, Field(ge=1, le=MAX_ANIMALS)] | Auto = "auto"
     strangers: Annotated[float, Field(gt=0, lt=1)] = 0.05
 
 

@@ -89,6 +89,20 @@ def coco(path, images, categories):
     return write(path, json.dumps(content))
 
 
+def coco_poses(path, images, names):
+    """`images` maps a file name to its animals' points, with NaN for a missing one."""
+    content = {
+        "images": [{"id": i, "file_name": name} for i, name in enumerate(images)],
+        "annotations": [
+            {"image_id": i, "category_id": 1, "keypoints": np.nan_to_num(np.c_[xy, 2 + 0 * xy[:, 0]]).ravel().tolist()}
+            for i, animals in enumerate(images.values())
+            for xy in np.array(animals, float)
+        ],
+        "categories": [{"id": 1, "name": "pig", "keypoints": names}],
+    }
+    return write(path, json.dumps(content))
+
+
 def blob_frame(rng, size=(160, 120)):
     """A red block on the left and a blue one on the right, with their boxes."""
     pixels = rng.integers(60, 120, (size[1], size[0], 3), np.uint8)

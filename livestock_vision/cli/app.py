@@ -12,7 +12,7 @@ import livestock_vision as lv
 from livestock_vision.cli import identity, thermal
 from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, show_scores, show_table, warn_generated
 from livestock_vision.console import console
-from livestock_vision.errors import count
+from livestock_vision.errors import count, listed
 from livestock_vision.report.page import Table
 
 app = typer.Typer(
@@ -39,7 +39,7 @@ def options(
 def fit(
     recipe: Annotated[
         str,
-        typer.Argument(help="A YAML file, a shipped recipe (pig_ear, horse_colic, pig_face, ...), or a run to resume."),
+        typer.Argument(help="A YAML file, a shipped recipe (pig_ear, pig_pose, pig_face, ...), or a run to resume."),
     ],
     settings: Annotated[
         list[str] | None, typer.Argument(help="key=value, such as data.root=barn output=runs/ears.")
@@ -84,6 +84,10 @@ def predict(
     sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("predictions.csv"),
     pictures: Annotated[Path | None, typer.Option(help="A folder for pictures with the answers drawn.")] = None,
+    videos: Annotated[Path | None, typer.Option(help="A folder for each video with the answers drawn.")] = None,
+    deeplabcut: Annotated[
+        Path | None, typer.Option(help="A folder for each video's keypoints, as DeepLabCut's CSV.")
+    ] = None,
     confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the run's own threshold.")] = None,
     shortest_bout: Annotated[float, typer.Option(help="Seconds. Briefer changes of class are smoothed away.")] = 1.0,
 ) -> None:
@@ -94,14 +98,22 @@ def predict(
             warn_generated()
         with console.status("Predicting") as status:
             written = lv.write_predictions(
-                predictor, sources, output, pictures, confidence, lambda n: status.update(f"{n} frames"), shortest_bout
+                predictor,
+                sources,
+                output,
+                pictures,
+                confidence,
+                lambda n: status.update(f"{n} frames"),
+                shortest_bout,
+                videos,
+                deeplabcut,
             )
         if written.unscaled:
             pictures_seen = count(written.unscaled, "ordinary picture")
             console.print(f"This model learnt on temperatures or 16-bit values, but was given {pictures_seen}.")
         found, tables = (
             count(written.found, written.noun),
-            " and ".join(map(str, filter(None, [output, written.bouts]))),
+            listed([str(path) for path in (output, written.bouts, pictures, videos, deeplabcut) if path]),
         )
         results.print(f"Found {found} in {count(written.frames, 'frame')}; wrote {tables}.")
     finish(written.faults)

@@ -34,8 +34,14 @@ def canvas_for_boxes(train: Dataset, image_size: int | str) -> Canvas:
         # Enlarging an image more than twice adds time and no detail.
         side = min(max(needed, _USUAL_SIDE), _LARGEST_SIDE, 2 * np.median(sizes.max(axis=1)))
         image_size = max(96, round(side / 32) * 32)
+    return canvas_like(train, image_size)
+
+
+def canvas_like(train: Dataset, long_side: int) -> Canvas:
+    """Shaped like the images."""
+    sizes = np.array([item.image.size for item in train.items])
     shape = np.percentile(sizes / sizes.max(axis=1, keepdims=True), 90, axis=0, method="higher")
-    width, height = np.maximum(np.round(shape * image_size), 64).astype(int).tolist()
+    width, height = np.maximum(np.round(shape * long_side), 64).astype(int).tolist()
     return Canvas(width, height, train.fit_scale())
 
 

@@ -67,15 +67,23 @@ def _as_fractions(
         return xyxy
     if 0 < xyxy.max() <= 1.5 and (xyxy[:, 2:] > xyxy[:, :2]).all():
         faults.add(annotation.file, "has boxes within the first pixel; VOC and COCO boxes are in pixels, not fractions")
-    drawn_on = annotation.size or size
+    drawn_on, turn = drawn_as(annotation, size, orientation, repairs, faults)
     fractions = xyxy / np.tile(drawn_on, 2)
-    if drawn_on == size:
-        return fractions
+    return fractions if turn == 1 else upright_boxes(fractions, turn)
+
+
+def drawn_as(
+    annotation: Annotation, size: tuple[int, int], orientation: int, repairs: Counter[str], faults: Faults
+) -> tuple[tuple[float, float], int]:
+    """The width and height that the labels' coordinates span, and the orientation that turns them upright."""
+    drawn_on = (1.0, 1.0) if annotation.fractions else annotation.size or size
+    if annotation.fractions or drawn_on == size:
+        return drawn_on, 1
     if swaps_sides(orientation) and drawn_on == size[::-1]:
-        return upright_boxes(fractions, orientation)
+        return drawn_on, orientation
     if np.isclose(drawn_on[0] / drawn_on[1], size[0] / size[1], rtol=0.01):
-        repairs["Rescaled {} drawn on another size of the same image."] += len(xyxy)
+        repairs["Rescaled {} drawn on another size of the same image."] += len(annotation.boxes)
     else:
         sizes = "{:g} x {:g}, but the image is {} x {}".format(*drawn_on, *size)
         faults.add(annotation.file, f"was drawn on an image of {sizes}")
-    return fractions
+    return drawn_on, 1

@@ -72,4 +72,4 @@ def _relabelled(dataset: Dataset, names: list[str | None], classes: Classes) -> 
     position = positions(classes)
     new_class = np.array([-1 if name is None else position.get(folded(name), -1) for name in names], int)
     items = [replace(item, labels=item.labels.relabelled(new_class)) for item in dataset.items]
-    return replace(dataset, items=items, classes=classes)
+    return replace(dataset, items=items, classes=replace(classes, skeleton=dataset.classes.skeleton))

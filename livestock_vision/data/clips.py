@@ -1,20 +1,13 @@
 """Frames sampled from labelled clips. A clip is decoded once, and its frames wait in a temporary folder."""
 
-import io
 import math
-import shutil
-import tempfile
-import uuid
-import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
-import tifffile
-from PIL import Image
 
+from livestock_vision.data.spool import Spool, Stored
 from livestock_vision.errors import FileError
 from livestock_vision.media.frames import ImageInfo, describe, digest_of, read_frames
 from livestock_vision.media.images import read_image
@@ -27,32 +20,23 @@ _FRAMES_IN_ALL = 4000
 _FEWEST, _MOST = 8, 200
 
 
-class _Spool:
-    """A temporary folder that lasts as long as any frame refers to it. A loader worker's copy does not remove it."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="livestock-vision-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
-
-
 @dataclass(frozen=True, slots=True)
 class SampledFrame:
     index: int
     time: float | None
     image: ImageInfo
     """Its digest is the whole clip's, so that whatever keeps copies together keeps a clip together."""
-    spool: _Spool
-    stored: str
+    stored: Stored
 
     def read(self, clip: Path) -> Frame:
-        return Frame(read_image(self.spool.path / self.stored), clip, self.index, self.time)
+        return Frame(read_image(self.stored.path), clip, self.index, self.time)
 
 
 class ClipSampler:
     def __init__(self, most: int | str, clips: int) -> None:
         self.most = most if isinstance(most, int) else min(max(_FRAMES_IN_ALL // clips, _FEWEST), _MOST)
         self.notes: list[str] = []
-        self._spool = _Spool()
+        self._spool = Spool()
 
     def sample(self, clip: Path) -> list[SampledFrame]:
         """Frames spread evenly over the clip, whose length is not known until it ends."""
@@ -82,18 +66,12 @@ class ClipSampler:
             self.notes.append(f"Used what decodes of {error}.")
 
     def _store(self, frame: Frame, digest: bytes) -> SampledFrame:
-        pixels, content = frame.pixels, io.BytesIO()
+        pixels = frame.pixels
         if max(frame.size) > LONGEST_SIDE:
-            size = Canvas(LONGEST_SIDE, LONGEST_SIDE).fitted_size(frame.size)
-            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        if pixels.dtype == np.uint8:
-            Image.fromarray(pixels).save(content, "JPEG", quality=97, subsampling=0)
-        else:
-            tifffile.imwrite(content, pixels)
-        (self._spool.path / (name := uuid.uuid4().hex)).write_bytes(content.getvalue())
-        return SampledFrame(frame.index, frame.time, describe(pixels, frame.size, 1, digest), self._spool, name)
+            pixels = Canvas(LONGEST_SIDE, LONGEST_SIDE).resize(pixels)
+        return SampledFrame(frame.index, frame.time, describe(pixels, frame.size, 1, digest), self._spool.store(pixels))
 
     def _keep(self, frames: list[SampledFrame], positions: Array) -> list[SampledFrame]:
         for position in np.setdiff1d(range(len(frames)), positions):
-            (self._spool.path / frames[position].stored).unlink()
+            frames[position].stored.path.unlink()
         return [frames[position] for position in positions]

@@ -8,8 +8,10 @@ from typing import Self, TypeVar
 import numpy as np
 
 from livestock_vision.data.clips import SampledFrame
+from livestock_vision.data.spool import Stored
 from livestock_vision.errors import Faults, InputError
 from livestock_vision.media.frames import ImageInfo, read_frames
+from livestock_vision.media.images import read_image
 from livestock_vision.media.scale import Scale, check_fit
 from livestock_vision.structures import Array, Classes, Frame, Labels
 
@@ -28,6 +30,8 @@ class Item:
     group: str = ""
     sampled: SampledFrame | None = None
     """Set where `file` is a clip, which has a row for each frame taken from it."""
+    stored: Stored | None = None
+    """Set for a frame that a label file holds, or names in a video. `file` then goes on below that label file."""
 
     @property
     def name(self) -> str:
@@ -75,6 +79,8 @@ class Dataset:
     def frame(self, item: Item) -> Frame:
         if item.sampled:
             return item.sampled.read(self.root / item.file)
+        if item.stored:
+            return Frame(read_image(item.stored.path), self.root / item.file)
         return next(read_frames(self.root / item.file, radiometric=item.image.spread is not None))
 
     def class_counts(self, items: Iterable[Item] | None = None) -> Array:

@@ -1,54 +1,94 @@
 """A dataset folder before its labels are read: its files, its checked images, its metadata and splits."""
 
+import hashlib
 import os
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from livestock_vision.data.clips import ClipSampler, SampledFrame
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.layout import ImageIndex, place_of
 from livestock_vision.data.metadata import read_metadata
+from livestock_vision.data.spool import Spool, Stored
 from livestock_vision.data.supplied_splits import SuppliedSplits, one_split
 from livestock_vision.errors import Faults, InputError, count
-from livestock_vision.files import walk
-from livestock_vision.formats.annotations import split_named
-from livestock_vision.media.frames import ImageInfo, inspect_image, is_recording, is_still
+from livestock_vision.files import absolute, walk
+from livestock_vision.formats.annotations import Annotation, split_in_name, split_named
+from livestock_vision.media.frames import ImageInfo, describe, inspect_image, is_recording, is_still
 from livestock_vision.media.images import is_image
 from livestock_vision.media.thermal.alignment import CANNOT_ALIGN
 from livestock_vision.structures import Classes, Labels
 
 
+def _with_tables(file: Path) -> dict[Path, list[Path]]:
+    """A listing of one label file, and of the tables beside it that say more about it."""
+    tables = [other for other in file.parent.iterdir() if other.name.casefold() in ("metadata.csv", "skeleton.csv")]
+    return {file.parent: [file, *tables]}
+
+
 class DatasetFolder:
     """Reads, and never writes. Faults gather in `faults` until `dataset` raises them together."""
 
-    def __init__(self, root: Path, radiometric: bool, clip_frames: int | str | None = None) -> None:
-        """With `clip_frames`, videos and thermal recordings are sampled, and count as images."""
-        if not root.is_dir():
+    def __init__(
+        self, root: Path, radiometric: bool, clip_frames: int | str | None = None, packs: Collection[str] = ()
+    ) -> None:
+        """With `clip_frames`, videos and thermal recordings are sampled, and count as images.
+
+        `packs` are the suffixes of label files that bring their own frames. `root` may be one of those.
+        """
+        alone = root.is_file() and root.suffix.lower() in packs
+        if not (root.is_dir() or alone):
             what = "is a file; give the folder that holds it" if root.exists() else "does not exist"
             raise InputError(f"The dataset {root} {what}.")
-        self.root = root = root.resolve()
+        listing = _with_tables(absolute(root)) if alone else dict(walk(root.resolve()))
+        self.root = root = next(iter(listing))
         self.faults = Faults()
         self.notes: list[str] = []
-        listing = dict(walk(root))
         files = [file for inside in listing.values() for file in inside]
         # Temperatures exported beside a picture of the same name are that image again.
         pictured = {file.with_suffix("") for file in files if is_image(file)}
         images = [f for f in files if is_image(f) or (f.with_suffix("") not in pictured and is_still(f))]
         clips = list(filter(is_recording, files)) if clip_frames else []
-        if not (images := images + clips):
+        packed = [file for file in files if file.suffix.lower() in packs]
+        if not (images := images + clips) and not packed:
             raise InputError(f"The dataset {root} holds no images (JPEG, PNG, TIFF, BMP, WebP or thermal files).")
         self.folders = list(listing)
         self._sampler = ClipSampler(clip_frames, len(clips)) if clip_frames and clips else None
         self._frames: dict[Path, list[SampledFrame]] = {}
         self.other_files = [file for file in files if not is_image(file)]
         self.images, self.unreadable = self._inspect(images, radiometric)
-        self.index = ImageIndex(root, [*self.images, *self.unreadable])
-        self._check_for_empty(listing, images)
+        self.index = ImageIndex(root, [*self.images, *self.unreadable, *packed])
+        self._check_for_empty(listing, images + packed)
+        self._unpacked: dict[Path, tuple[Path, Stored]] = {}
+        self._videos: dict[PurePosixPath, Path] = {}
+        self._by_digest: dict[bytes, Path] = {}
         if any(fault.cause == CANNOT_ALIGN for fault in self.faults):
             self.faults.add(root, "remove the files that cannot be aligned, or set data.radiometric=false")
+
+    def unpack(self, annotation: Annotation) -> Path:
+        """Take the frame out of an annotation, to be one of `images` under a path below its label file."""
+        pixels, annotation.pixels = annotation.pixels, None
+        assert pixels is not None
+        digest = hashlib.sha1(pixels.tobytes()).digest()
+        annotation.split = split_in_name(annotation.file)
+        # Versions of a project lie side by side, and each has the frames of the one before.
+        if (first := self._by_digest.get(digest)) and self._unpacked[first][0] != annotation.file:
+            return first
+        below = annotation.file / f"{len(self._videos) + 1}-{annotation.image.name}"
+        path = self._videos.setdefault(annotation.image, below) / f"frame-{annotation.frame}"
+        while path in self.images:
+            path = path.with_name(f"{path.name}+")
+        self._by_digest.setdefault(digest, path)
+        self.images[path] = describe(pixels, (pixels.shape[1], pixels.shape[0]), 1, digest)
+        self._unpacked[path] = annotation.file, self._spool.store(pixels)
+        return path
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool()
 
     def dataset(
         self, labels: Mapping[Path, Labels], classes: Classes, splits_in_labels: Mapping[Path, Collection[str]]
@@ -61,11 +101,12 @@ class DatasetFolder:
         items, listed_twice = [], 0
         for path, image in self.images.items():
             if path in labels:
-                row = metadata.get(path, {})
-                splits = [row["split"]] if row.get("split") else supplied.of(path, splits_in_labels.get(path, ()))
+                source, stored = self._unpacked.get(path, (path, None))
+                row = metadata.get(source, {})
+                splits = [row["split"]] if row.get("split") else supplied.of(source, splits_in_labels.get(path, ()))
                 listed_twice += len(splits) > 1
                 file = path.relative_to(self.root).as_posix()
-                item = Item(file, image, labels[path], row, one_split(splits))
+                item = Item(file, image, labels[path], row, one_split(splits), stored=stored)
                 items += [replace(item, image=f.image, sampled=f) for f in self._frames.get(path, ())] or [item]
         if listed_twice:
             self.notes.append(

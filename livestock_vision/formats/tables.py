@@ -29,13 +29,10 @@ def identifier(text: str, place: str) -> str:
     return text
 
 
-def read_table(
-    path: Path, key_columns: Collection[str], is_header: Callable[[list[str]], bool] | None = None
-) -> list[tuple[int, dict[str, str]]]:
-    """The rows of a table, each with its line number.
+def read_rows(path: Path, key: str, is_header: Callable[[list[str]], bool]) -> list[tuple[int, list[str]]]:
+    """The header and the rows after it, each with its line number.
 
-    The header is the first row that has one of `key_columns`, or that `is_header` accepts.
-    That also settles the separator.
+    The header is the first row whose column names `is_header` accepts. That also settles the separator.
     """
     text = read_text(path, MAX_TABLE_MB)
     with parsing(path, "a table", csv.Error):
@@ -43,24 +40,32 @@ def read_table(
         for separator in ",;\t|":
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             for cells in itertools.islice(reader, _HEADER_SEARCH_ROWS):
-                header = [column_name(cell) for cell in cells]
-                if is_header(header) if is_header else any(name in key_columns for name in header):
-                    readings.append((header, reader))
+                if is_header([column_name(cell) for cell in cells]):
+                    readings.append((cells, reader))
                     break
         if not readings:
-            raise FileError(path, f"has no header row with a column named {next(iter(key_columns))}")
+            raise FileError(path, f"has no header row with a column named {key}")
         header, reader = max(readings, key=lambda reading: len(reading[0]))
-        if repeated := {name for name in header if name and header.count(name) > 1}:
-            raise FileError(path, f"has two columns named {min(repeated)}")
-        rows = []
-        for cells in reader:
-            cells = [_unescape(cell.strip()) for cell in cells]
-            if any(cells[len(header) :]):
-                raise FileError(f"{path}, line {reader.line_num}", "has more cells than the header")
-            if any(cells) and [column_name(cell) for cell in cells] != header:
-                named = itertools.zip_longest(header, cells, fillvalue="")
-                rows.append((reader.line_num, {name: cell for name, cell in named if name}))
-        return rows
+        rows = itertools.chain([header], reader)
+        return [(reader.line_num, [_unescape(cell.strip()) for cell in cells]) for cells in rows]
+
+
+def read_table(
+    path: Path, key_columns: Collection[str], is_header: Callable[[list[str]], bool] | None = None
+) -> list[tuple[int, dict[str, str]]]:
+    """The rows of a table whose header has one of `key_columns`, or is what `is_header` accepts."""
+    accepts = is_header or (lambda names: any(name in key_columns for name in names))
+    (_, first), *rest = read_rows(path, next(iter(key_columns)), accepts)
+    header, rows = [column_name(cell) for cell in first], []
+    if repeated := {name for name in header if name and header.count(name) > 1}:
+        raise FileError(path, f"has two columns named {min(repeated)}")
+    for line, cells in rest:
+        if any(cells[len(header) :]):
+            raise FileError(f"{path}, line {line}", "has more cells than the header")
+        if any(cells) and [column_name(cell) for cell in cells] != header:
+            named = itertools.zip_longest(header, cells, fillvalue="")
+            rows.append((line, {name: cell for name, cell in named if name}))
+    return rows
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from livestock_vision.data.crops import Cropping
 from livestock_vision.errors import FileError
 from livestock_vision.files import read_versioned, write_json
 from livestock_vision.media.images import check_pixels
@@ -25,6 +26,8 @@ class ModelCard(BaseModel, frozen=True):
     canvas: Canvas
     threshold: float = 0.0
     """The confidence that gave the best result on val."""
+    cropping: Cropping | None = None
+    """Set where the graph reads one animal at a time, and a finder lies beside it."""
     generated: bool = False
     """Whether the model was trained on generated data."""
 

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from livestock_vision.errors import InputError
 from livestock_vision.inference.card import CARD_FILE, ModelCard
+from livestock_vision.inference.pose_estimator import PoseEstimator
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.inference.recogniser import Recogniser
-from livestock_vision.structures import Identity
+from livestock_vision.structures import Identity, Poses
 
 # For the kinds of label that need more than the graph.
-_PREDICTORS: dict[str, type[Predictor]] = {Identity.kind: Recogniser}
+_PREDICTORS: dict[str, type[Predictor]] = {Identity.kind: Recogniser, Poses.kind: PoseEstimator}
 
 
 def load(run: str | Path) -> Predictor:

@@ -39,25 +39,32 @@ class ResultTable(ExitStack):
             self._write(rows)
 
 
-class PictureFolder:
-    """Pictures keep their sources' folders below the deepest one that all share."""
+class OutputFolder:
+    """What is made from each source keeps its folders below the deepest one that all share."""
 
-    def __init__(self, folder: Path, files: Sequence[Path]) -> None:
+    def __init__(self, folder: Path, files: Sequence[Path], purpose: str) -> None:
         self._folder = folder = folder.expanduser()
-        claim_folder(folder, "pictures")
+        claim_folder(folder, purpose)
         inside = folder.resolve()
         for file in files:
             if file.resolve().is_relative_to(inside):
-                raise FileError(folder, f"holds the input {file.name}; choose another folder for the pictures")
+                raise FileError(folder, f"holds the input {file.name}; choose another folder for the {purpose}")
         self._below_root = {file: Path(*absolute(file).parts[1:]) for file in files}
         self._shared = shared_depth(*self._below_root.values())
 
-    def save(self, picture: Image.Image, source: Path, frame: int) -> None:
+    def path_for(self, source: Path, suffix: str = "") -> Path:
+        """The suffix is added to any other, so that `a.avi` and `a.mov` stay apart."""
         path = self._folder.joinpath(*self._below_root[source].parts[self._shared :])
-        if frame or is_recording(source):
-            path = path / f"{frame:06}.jpg"
-        elif path.suffix != ".jpg":
-            path = path.with_name(f"{path.name}.jpg")
+        return path if path.suffix == suffix else path.with_name(path.name + suffix)
+
+
+class PictureFolder(OutputFolder):
+    def __init__(self, folder: Path, files: Sequence[Path]) -> None:
+        super().__init__(folder, files, "pictures")
+
+    def save(self, picture: Image.Image, source: Path, frame: int) -> None:
+        many = frame or is_recording(source)
+        path = self.path_for(source) / f"{frame:06}.jpg" if many else self.path_for(source, ".jpg")
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             picture.save(path, quality=90)

@@ -10,7 +10,7 @@ from livestock_vision.files import check_size, parsing
 from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
 from livestock_vision.media.frames import read_frames
 from livestock_vision.media.sources import Sources, find_media
-from livestock_vision.structures import LABEL_KINDS, Array, Classes, Frame, Prediction
+from livestock_vision.structures import LABEL_KINDS, Array, Classes, Frame, Labels, Prediction
 
 MAX_GRAPH_MB = 2048
 
@@ -40,13 +40,16 @@ class Predictor:
         arrays = self._session.run(None, {self._input: self.card.canvas.pad(fitted)[None]})
         return {name: array[0] for name, array in zip(self._outputs, arrays, strict=True)}
 
-    def predict_frame(self, frame: Frame, confidence: float | None = None) -> Prediction:
-        """What is in one frame, at `confidence` or by default at the threshold chosen on val."""
+    def labels_in(self, frame: Frame) -> Labels:
+        """All that is found, however unsure."""
         canvas = self.card.canvas
         outputs = self.outputs(canvas.fit(frame))
-        labels = LABEL_KINDS[self.card.predicts].from_outputs(outputs, canvas.zoom(frame.size), frame.size)
+        return LABEL_KINDS[self.card.predicts].from_outputs(outputs, canvas.zoom(frame.size), frame.size)
+
+    def predict_frame(self, frame: Frame, confidence: float | None = None) -> Prediction:
+        """What is in one frame, at `confidence` or by default at the threshold chosen on val."""
         threshold = self.card.threshold if confidence is None else confidence
-        return Prediction(frame, labels.above(threshold), self.classes)
+        return Prediction(frame, self.labels_in(frame).above(threshold), self.classes)
 
     def predict(
         self, sources: Sources, confidence: float | None = None, faults: Faults | None = None

@@ -8,6 +8,7 @@ from pathlib import Path
 from livestock_vision.errors import Faults
 from livestock_vision.inference.bouts import SHORTEST_BOUT, Bout, find_bouts
 from livestock_vision.inference.outputs import PictureFolder, ResultTable
+from livestock_vision.inference.per_video import DeepLabCutTables, DrawnVideos
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.frames import is_recording
 from livestock_vision.media.sources import Sources, find_media
@@ -36,10 +37,13 @@ def write_predictions(
     confidence: float | None = None,
     on_progress: Callable[[int], None] | None = None,
     shortest_bout: float = SHORTEST_BOUT,
+    videos: str | Path | None = None,
+    deeplabcut: str | Path | None = None,
 ) -> Written:
     """A row for each thing found, and one with empty cells for a frame with nothing in it.
 
     Where a model gives each frame one class, the bouts in videos go to OUTPUT-bouts.csv.
+    `pictures`, `videos` and `deeplabcut` are folders for more outputs.
     """
     kind, output = LABEL_KINDS[predictor.card.predicts], Path(output)
     written = Written(kind.noun)
@@ -47,6 +51,11 @@ def write_predictions(
     with ResultTable(output, ("file", "frame", "time", *columns)) as table:
         files = find_media(sources, written.faults)
         folder = PictureFolder(Path(pictures), files) if pictures and files else None
+        per_video = [
+            table.enter_context(writer(Path(place), files, predictor.card))
+            for writer, place in ((DeepLabCutTables, deeplabcut), (DrawnVideos, videos))
+            if place and files
+        ]
 
         def recorded(prediction: Prediction) -> Prediction:
             frame, rows = prediction.frame, list(prediction.labels.rows(prediction.classes))
@@ -57,6 +66,8 @@ def write_predictions(
             written.found += len(prediction.labels.classes)
             if folder:
                 folder.save(draw(prediction, predictor.card.canvas.scale), frame.source, frame.index)
+            for writer in per_video:
+                writer.add(prediction)
             if on_progress:
                 on_progress(written.frames)
             return prediction

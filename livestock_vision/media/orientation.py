@@ -1,4 +1,4 @@
-"""The eight EXIF orientations, for pixels and for boxes."""
+"""The eight EXIF orientations, for pixels, points and boxes."""
 
 import numpy as np
 
@@ -32,8 +32,12 @@ def upright_pixels(pixels: Array, orientation: int) -> Array:
     return np.ascontiguousarray(pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1])
 
 
-def upright_boxes(xyxy: Array, orientation: int) -> Array:
-    """Boxes on the stored pixels, as fractions of each side, moved onto the upright image."""
+def upright_points(xy: Array, orientation: int) -> Array:
+    """Points on the stored pixels, as fractions of each side, moved onto the upright image."""
     transpose, mirror_x, mirror_y = _STEPS.get(orientation, _UPRIGHT)
-    corners = xyxy.reshape(-1, 2, 2)[..., :: -1 if transpose else 1]
-    return np.sort(np.where([mirror_x, mirror_y], 1 - corners, corners), axis=1).reshape(-1, 4)
+    xy = xy[..., :: -1 if transpose else 1]
+    return np.where([mirror_x, mirror_y], 1 - xy, xy)
+
+
+def upright_boxes(xyxy: Array, orientation: int) -> Array:
+    return np.sort(upright_points(xyxy.reshape(-1, 2, 2), orientation), axis=1).reshape(-1, 4)

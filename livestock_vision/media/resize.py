@@ -25,6 +25,10 @@ def as_unit_rgb(picture: Array) -> Array:
     return picture * np.float32(1 / 255) if picture.dtype == np.uint8 else picture
 
 
+def resized(picture: Array, size: tuple[int, int]) -> Array:
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR)
+
+
 @dataclass(frozen=True)
 class Canvas:
     """A network's input: its size, and the scale that renders deep images onto it."""
@@ -54,9 +58,10 @@ class Canvas:
 
     def fit(self, frame: Frame) -> Array:
         """The frame rendered and resized to lie within the canvas."""
-        size = self.fitted_size(frame.size)
-        method = cv2.INTER_AREA if size[0] < frame.size[0] else cv2.INTER_LINEAR
-        return cv2.resize(render(frame, self.scale), size, interpolation=method)
+        return self.resize(render(frame, self.scale))
+
+    def resize(self, picture: Array) -> Array:
+        return resized(picture, self.fitted_size((picture.shape[1], picture.shape[0])))
 
     def pad(self, fitted: Array) -> Array:
         """The network's input: a fitted picture at the top left of a grey canvas."""

@@ -7,18 +7,13 @@ import numpy as np
 import torch
 from torchmetrics.detection import MeanAveragePrecision
 
-from livestock_vision.metrics.matching import FALSE, IGNORED, match
-from livestock_vision.metrics.scorer import Scorer, Scores
+from livestock_vision.metrics.matching import FALSE, IGNORED, best_f1_threshold, match
+from livestock_vision.metrics.scorer import Scorer, Scores, ratio
 from livestock_vision.structures import MAX_DETECTIONS, Array, Boxes
 
-_FALLBACK_THRESHOLD = 0.25
 # COCO's own steps. torchmetrics' defaults are rounded to float32, which shifts mAP in the fourth digit.
 _OVERLAPS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
 
 
 def _tensors(boxes: Boxes) -> dict[str, torch.Tensor]:
@@ -34,8 +29,8 @@ class DetectionScorer(Scorer):
         true, hits, false = (part.sum() for part in self._counts)
         return {
             **self._average_precision(slice(None)),
-            "precision": _ratio(hits, hits + false) or (0.0 if true or false else None),
-            "recall": _ratio(hits, true),
+            "precision": ratio(hits, hits + false) or (0.0 if true or false else None),
+            "recall": ratio(hits, true),
         }
 
     def per_class(self) -> dict[str, dict[str, float | int | None]]:
@@ -45,8 +40,8 @@ class DetectionScorer(Scorer):
                 "found": int(hits),
                 "missed": int(true - hits),
                 "false": int(false),
-                "precision": _ratio(hits, hits + false),
-                "recall": _ratio(hits, true),
+                "precision": ratio(hits, hits + false),
+                "recall": ratio(hits, true),
                 **self._average_precision([index]),
             }
             for index, (name, true, hits, false) in enumerate(
@@ -55,14 +50,8 @@ class DetectionScorer(Scorer):
         }
 
     def best_threshold(self) -> float:
-        """The confidence with the best F1, set halfway between the last box kept and the first dropped."""
         confidence, _, hit = self._ranked
-        if not hit.any():
-            return _FALLBACK_THRESHOLD
-        f1 = 2 * hit.cumsum() / (np.arange(1, len(hit) + 1) + self._labelled.sum())
-        below = np.append(confidence[1:], 0)
-        best = np.where(below < confidence, f1, -1).argmax()
-        return float(confidence[best] + below[best]) / 2
+        return best_f1_threshold(confidence, hit, self._labelled.sum())
 
     def curve(self, class_index: int) -> tuple[Array, Array]:
         """Recall and precision as the threshold falls."""
@@ -145,4 +134,4 @@ class DetectionScorer(Scorer):
     def _average_precision(self, classes: Any) -> Scores:
         table = self._precision_table[:, classes]
         table = table[:, ~np.isnan(table[0])]
-        return {"map50": _ratio(table[0].sum(), table[0].size), "map": _ratio(table.sum(), table.size)}
+        return {"map50": ratio(table[0].sum(), table[0].size), "map": ratio(table.sum(), table.size)}

@@ -9,6 +9,10 @@ from livestock_vision.data.dataset import Dataset
 Scores = dict[str, float | None]
 
 
+def ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
 class Scorer(ABC):
     """One set of predictions against the truth. Given no threshold, it chooses the best for this set."""
 

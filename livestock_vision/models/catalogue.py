@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from livestock_vision.errors import InputError
 from livestock_vision.models.classifiers import timm_bodies
 from livestock_vision.models.classifiers.alexnet import AlexNet
 from livestock_vision.models.classifiers.base import Classifier, Size
@@ -14,9 +15,15 @@ from livestock_vision.models.classifiers.disubnet_v2 import DISubNetV2
 from livestock_vision.models.classifiers.horsenet_cnn import HorseNetCNN
 from livestock_vision.models.classifiers.lenet5 import LeNet5
 from livestock_vision.models.detector import Detector
+from livestock_vision.models.poses.base import PoseNetwork
+from livestock_vision.models.poses.stacked_densenet import DenseNetOptions, StackedDenseNet
+from livestock_vision.models.poses.timm_pose import TimmPose
 from livestock_vision.models.timm_detector import TimmDetector
 from livestock_vision.models.timm_networks import check_name
-from livestock_vision.settings import ModelSettings
+from livestock_vision.settings import ModelSettings, checked
+from livestock_vision.structures import Skeleton
+
+STACKED_DENSENET = "stacked_densenet"
 
 PAPER_CLASSIFIERS: dict[str, Callable[[int, Size], Classifier]] = {
     "lenet5": LeNet5,
@@ -33,10 +40,19 @@ PAPER_CLASSIFIERS: dict[str, Callable[[int, Size], Classifier]] = {
 }
 
 
+def _is_named(name: str, known: str) -> bool:
+    return known.replace("_", "") == re.sub("[-_ ]", "", name.lower())
+
+
+def _start(network: Detector | PoseNetwork, settings: ModelSettings, pretrained: bool) -> None:
+    if pretrained and settings.pretrained:
+        network.load_pretrained(settings.pretrained if isinstance(settings.pretrained, Path) else None)
+
+
 def build_classifier(name: str, classes: int, size: Size) -> Classifier:
     """A paper's network, however its name is punctuated, or else timm's. Its weights are random."""
     for known, build in PAPER_CLASSIFIERS.items():
-        if known.replace("_", "") == re.sub("[-_ ]", "", name.lower()):
+        if _is_named(name, known):
             return build(classes, size)
     check_name(name.lower(), PAPER_CLASSIFIERS)
     return timm_bodies.TimmClassifier(name.lower(), classes, size)
@@ -52,6 +68,22 @@ def build_detector(settings: ModelSettings, classes: int, pretrained: bool) -> D
         detector = ultralytics_detector.build(name.replace("rt-detr", "rtdetr"), classes)
     else:
         detector = TimmDetector(name, classes, hold_stem=bool(settings.pretrained))
-    if pretrained and settings.pretrained:
-        detector.load_pretrained(settings.pretrained if isinstance(settings.pretrained, Path) else None)
+    _start(detector, settings, pretrained)
     return detector
+
+
+def build_pose_network(settings: ModelSettings, skeleton: Skeleton, size: Size, pretrained: bool) -> PoseNetwork:
+    """The paper's network, or else our own on a timm backbone."""
+    network: PoseNetwork
+    if _is_named(settings.name, STACKED_DENSENET):
+        options = checked(DenseNetOptions, settings.options)
+        if options.front_end == "auto":
+            options = options.model_copy(update={"front_end": "densenet121" if settings.pretrained else "plain"})
+        network = StackedDenseNet(skeleton, size, options)
+    else:
+        check_name(settings.name.lower(), [STACKED_DENSENET])
+        if settings.options:
+            raise InputError(f"model.options are for {STACKED_DENSENET}; {settings.name} has none.")
+        network = TimmPose(settings.name.lower(), len(skeleton), hold_stem=bool(settings.pretrained))
+    _start(network, settings, pretrained)
+    return network

@@ -1,19 +1,14 @@
 """Our own detector: a pretrained timm backbone, a light top-down neck, and one grid of boxes."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from livestock_vision.models.backbone import Backbone
 from livestock_vision.models.dense_loss import dense_loss
 from livestock_vision.models.detector import Batch, Detector
-from livestock_vision.models.timm_networks import published_weights
-from livestock_vision.models.weights import load_matching
+from livestock_vision.models.pyramid import GRID_STRIDE, Pyramid, conv
 
-GRID_STRIDE = 8
 _WIDTHS = (48, 72, 96)
 
 
@@ -26,26 +21,13 @@ class GridOutputs(NamedTuple):
     """Each cell's centre, cells x 2."""
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 1) -> nn.Module:
-    conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-class TimmDetector(Detector):
-    """The backbone stops at stride 16. Its last stage holds most of its weights and, on a few hundred
-    images, takes half the time for no gain; a pooled copy of the stride-16 map gives the wider view."""
-
+class TimmDetector(Pyramid, Detector):
     # A focal loss leaves the background at a few per cent.
     min_score = 0.05
 
     def __init__(self, backbone: str, classes: int, hold_stem: bool) -> None:
-        super().__init__()
-        self.backbone = Backbone(backbone, (8, 16), hold_stem)
-        channels = [*self.backbone.channels, self.backbone.channels[-1]]
-        self.lateral = nn.ModuleList(map(_conv, channels, _WIDTHS))
-        self.narrow = nn.ModuleList(map(_conv, _WIDTHS[1:], _WIDTHS))
-        self.mix = nn.ModuleList(_conv(width, width, 3) for width in _WIDTHS)
-        self.head = _conv(_WIDTHS[0], _WIDTHS[0])
+        super().__init__(backbone, _WIDTHS, hold_stem)
+        self.head = conv(_WIDTHS[0], _WIDTHS[0])
         self.sides = nn.Conv2d(_WIDTHS[0], 4, 1)
         self.scores = nn.Conv2d(_WIDTHS[0], classes, 1)
         # Boxes start about four cells wide, and scores at 1%.
@@ -55,14 +37,8 @@ class TimmDetector(Detector):
             nn.init.constant_(layer.bias, bias)
 
     def forward(self, images: Tensor, batch: Batch | None = None) -> GridOutputs:
-        maps = self.backbone(images)
-        maps.append(functional.max_pool2d(maps[-1], 2))
-        merged = self.mix[2](self.lateral[2](maps[2]))
-        for level in (1, 0):
-            above = functional.interpolate(self.narrow[level](merged), scale_factor=2.0)
-            merged = self.mix[level](self.lateral[level](maps[level]) + above)
         # Box sides need more digits than half precision has.
-        features = self.head(merged).float()
+        features = self.head(self.features(images)).float()
         with torch.autocast(images.device.type, enabled=False):
             sides, logits = (layer(features).permute(0, 2, 3, 1).flatten(1, 2) for layer in (self.sides, self.scores))
         across, down = (torch.arange(int(n), device=images.device) for n in (features.shape[3], features.shape[2]))
@@ -77,6 +53,3 @@ class TimmDetector(Detector):
 
     def candidates(self, outputs: GridOutputs) -> tuple[Tensor, Tensor]:
         return outputs.boxes, outputs.logits.sigmoid()
-
-    def load_pretrained(self, file: Path | None) -> None:
-        load_matching([self, self.backbone.net], file or published_weights(self.backbone.net))

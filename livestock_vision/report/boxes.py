@@ -6,13 +6,11 @@ import numpy as np
 
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.media.scale import Scale
-from livestock_vision.report.overlay import draw
-from livestock_vision.report.page import Picture, Section, Table
+from livestock_vision.report.examples import example_sections
+from livestock_vision.report.page import Section, Table
 from livestock_vision.report.plots import dots, lines
-from livestock_vision.structures import Array, Boxes, Prediction
+from livestock_vision.structures import Array, Boxes
 
-_EXAMPLES = 6
-_PICTURE_SIDE = 480
 _MOST_DOTS = 5000
 _UNIT = (0, 1.02)
 
@@ -49,28 +47,6 @@ def placement_section(dataset: Dataset) -> Section:
     )
 
 
-def example_sections(dataset: Dataset, found: Sequence[Boxes], mistakes: Array, scale: Scale | None) -> list[Section]:
-    """The images with the most mistakes, and a spread of those in the middle of the ranking."""
-
-    def picture(index: int) -> Picture:
-        item = dataset.items[index]
-        prediction = Prediction(dataset.frame(item), found[index], dataset.classes)
-        caption = "{}: {} missed, {} false".format(item.file, *mistakes[index])
-        return Picture.of(draw(prediction, scale, item.labels, _PICTURE_SIDE), caption)
-
-    totals = mistakes.sum(axis=1)
-    ranking = np.argsort(-totals, kind="stable")
-    worst = [index for index in ranking[:_EXAMPLES] if totals[index]]
-    shown = [index for index in ranking if len(found[index]) or totals[index]] or list(ranking)
-    typical = dict.fromkeys(shown[int(share * len(shown))] for share in np.linspace(0.3, 0.7, _EXAMPLES))
-    key = "Labels are white; predictions are in colour."
-    return [
-        Section(
-            "The worst predictions",
-            f"{key} Check the labels too: a false box is often an animal that no one labelled."
-            if worst
-            else "No image has a missed or a false box.",
-            pictures=list(map(picture, worst)),
-        ),
-        Section("Typical predictions", key, pictures=list(map(picture, typical))),
-    ]
+def box_examples(dataset: Dataset, found: Sequence[Boxes], mistakes: Array, scale: Scale | None) -> list[Section]:
+    captions = [f"{missed} missed, {false} false" for missed, false in mistakes]
+    return example_sections(dataset, found, mistakes.sum(axis=1), captions, scale)

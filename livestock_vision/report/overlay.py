@@ -10,11 +10,12 @@ from PIL import Image, ImageDraw, ImageFont
 
 from livestock_vision.media.resize import as_rgb
 from livestock_vision.media.scale import Scale, render
-from livestock_vision.structures import Array, Boxes, Category, Classes, Labels, Prediction
+from livestock_vision.structures import Array, Boxes, Category, Classes, Labels, Poses, Prediction
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 PALETTE = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#F0E442")
 _SMALLEST_SIDE = 480
+_SURE_POINT = 0.2
 
 
 def draw(
@@ -68,6 +69,22 @@ def _draw_category(labels: Category, image: Image.Image, zoom: float, classes: C
         colour = PALETTE[labels.best % len(PALETTE)] if labels.sure else "#BBBBBB"
         text = f"{labels.name(classes)} {labels.confidence:.2f}"
         tagged_box(image, (0, 0, image.width - 1, image.height - 1), text, colour, max(image.size) // 24)
+
+
+@_draw_labels.register
+def _draw_poses(labels: Poses, image: Image.Image, zoom: float, classes: Classes | None) -> None:
+    """A colour for each animal. An unsure point is a ring, with no edges, and true points are white rings."""
+    pen, line = ImageDraw.Draw(image), _line_width(image)
+    edges = classes.skeleton.edges if classes and classes.skeleton else ()
+    for number, xy, confidence in zip(labels.numbers, labels.xy * zoom, labels.confidence, strict=True):
+        colour = PALETTE[(number - 1) % len(PALETTE)] if classes else "white"
+        sure = (confidence >= _SURE_POINT) & (classes is not None)
+        for edge in map(list, edges):
+            if sure[edge].all():
+                pen.line(xy[edge].ravel().tolist(), colour, line)
+        for point in np.flatnonzero(~np.isnan(confidence)):
+            inside, rim = (colour, "black") if sure[point] else (None, colour)
+            pen.circle(xy[point].tolist(), 1.5 * line if classes else 2.2 * line, inside, rim)
 
 
 def _line_width(image: Image.Image) -> int:

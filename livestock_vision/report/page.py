@@ -12,7 +12,15 @@ from PIL import Image
 
 from livestock_vision.files import write_text
 
-_HEADINGS = {"map50": "mAP50", "map": "mAP", "roc_auc": "ROC AUC", "size_mb": "size, MB", "latency_ms": "latency, ms"}
+_HEADINGS = {
+    "map50": "mAP50",
+    "map": "mAP",
+    "oks_ap": "OKS AP",
+    "pck": "PCK",
+    "roc_auc": "ROC AUC",
+    "size_mb": "size, MB",
+    "latency_ms": "latency, ms",
+}
 _WIDEST = 8
 
 

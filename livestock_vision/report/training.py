@@ -17,6 +17,7 @@ def curves_section(history: Sequence[Mapping[str, Any]], best_row: int) -> Secti
     scores = {
         heading(name): (epochs, np.array([row["scores"][name] for row in history], float))
         for name in list(history[0]["scores"])[:_MOST_SCORES]
+        if all((row["scores"][name] or 0) <= 1 for row in history)
     }
     last = history[-1]
     return Section(

@@ -17,6 +17,7 @@ from livestock_vision.data.classes import align_classes, choose_classes
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError
+from livestock_vision.inference.card import ModelCard
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.resize import Canvas
 from livestock_vision.metrics.scorer import Scorer, Scores
@@ -27,8 +28,9 @@ from livestock_vision.structures import Array, Classes, Labels
 
 Batch = dict[str, Tensor]
 Sample = dict[str, Array]
-Augmentation = Callable[[Array, Item, np.random.Generator], Sample]
+Augmentation = Callable[[Any, Item, np.random.Generator], Sample]
 """From an item's fitted picture to one training sample: `images`, and whatever the loss needs."""
+ONLY_FOR_POSES = ("data.skeleton", "data.crop_animals", "data.finder_size", "predict.animals")
 
 
 @dataclass
@@ -157,7 +159,8 @@ class Task(LightningModule):
         self.canvas = replace(self.canvas, width=width, height=height)
 
     def use_memory_format(self, memory_format: torch.memory_format) -> None:
-        self._memory_format = memory_format
+        for task in (self, *self.parts().values()):
+            task._memory_format = memory_format
         self.to(memory_format=memory_format)
 
     def _channels_first(self, images: Tensor) -> Tensor:
@@ -169,18 +172,33 @@ class Task(LightningModule):
         with torch.autocast(images.device.type, enabled=False):
             return self.decode(self.outputs(self._channels_first(images)))
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
+    def batch_loss(self, batch: Batch) -> Tensor:
         return self.loss(self.outputs(self._channels_first(batch["images"]), batch), batch)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
+        return self.batch_loss(batch)
 
     def validation_outputs(self, images: Tensor) -> dict[str, Tensor]:
         return self(images)
 
+    def validation_labels(self, images: Tensor, items: list[Item]) -> list[Labels]:
+        outputs = {name: value.cpu().numpy() for name, value in self.validation_outputs(images).items()}
+        return [
+            self.labels.from_outputs(
+                {name: value[row] for name, value in outputs.items()}, self.canvas.zoom(size), size
+            )
+            for row, size in enumerate(item.image.size for item in items)
+        ]
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        outputs = {name: value.cpu().numpy() for name, value in self.validation_outputs(batch["images"]).items()}
-        for row, index in enumerate(batch["index"].tolist()):
-            size = self.val_data.items[index].image.size
-            own = {name: value[row] for name, value in outputs.items()}
-            self._predictions[index] = self.labels.from_outputs(own, self.canvas.zoom(size), size)
+        indices = batch["index"].tolist()
+        labels = self.validation_labels(batch["images"], [self.val_data.items[index] for index in indices])
+        self._predictions.update(zip(indices, labels, strict=True))
+
+    def graph_outputs(self, fitted: Array) -> dict[str, Array]:
+        """What the saved graph would give for one picture."""
+        outputs = self(torch.from_numpy(self.canvas.pad(fitted)[None]).to(self.device))
+        return {name: value[0].cpu().numpy() for name, value in outputs.items()}
 
     def on_validation_epoch_end(self) -> None:
         predictions, self._predictions = self._predictions, {}
@@ -199,6 +217,13 @@ class Task(LightningModule):
         while images := list(islice(padded, self.recipe.data.batch_size)):
             results.append(function(self._channels_first(torch.from_numpy(np.stack(images)).to(self.device))))
         return torch.cat(results)
+
+    def card(self) -> ModelCard:
+        return ModelCard(task=self.kind, predicts=self.labels.kind, classes=self.classes, canvas=self.canvas)
+
+    def parts(self) -> dict[str, "Task"]:
+        """Other models that this one needs. Each is saved in a folder of that name inside its own."""
+        return {}
 
     def export(self, path: Path) -> None:
         """Write the graph that prediction runs, and whatever it needs beside it."""

@@ -29,11 +29,11 @@ from livestock_vision.report.page import Section
 from livestock_vision.settings import DataSettings, ModelSettings, Recipe
 from livestock_vision.structures import Array, Category
 from livestock_vision.tasks import class_findings
-from livestock_vision.tasks.base import Augmentation, Batch, Findings, Task
+from livestock_vision.tasks.base import ONLY_FOR_POSES, Augmentation, Batch, Findings, Task
 
 _STEM_SHARE = 0.07
 _FEWEST_DRAWS, _MOST_DRAWS = 5_000, 16_000
-NEVER_FOR_CLASSES = ("data.format", "data.unlabelled", "augment.crop")
+NEVER_FOR_CLASSES = ("data.format", "data.unlabelled", "augment.crop", *ONLY_FOR_POSES)
 
 
 class ClassificationTask(Task):

@@ -15,11 +15,11 @@ from livestock_vision.metrics.detection import DetectionScorer
 from livestock_vision.models.catalogue import build_detector
 from livestock_vision.models.detector import Detector
 from livestock_vision.models.suppression import suppress
-from livestock_vision.report.boxes import errors_section, example_sections, placement_section
+from livestock_vision.report.boxes import box_examples, errors_section, placement_section
 from livestock_vision.report.page import Section
 from livestock_vision.settings import DataSettings
 from livestock_vision.structures import Boxes
-from livestock_vision.tasks.base import Augmentation, Batch, Task
+from livestock_vision.tasks.base import ONLY_FOR_POSES, Augmentation, Batch, Task
 
 
 class DetectionTask(Task):
@@ -30,7 +30,7 @@ class DetectionTask(Task):
     scorer = DetectionScorer
     unused = (
         *("data.sample", "data.square", "data.clip_frames", "data.balance", "optimizer.label_smoothing", "predict"),
-        *("model.freeze", "model.components", "model.options"),
+        *("model.freeze", "model.components", "model.options", *ONLY_FOR_POSES),
     )
     network: Detector
 
@@ -53,7 +53,7 @@ class DetectionTask(Task):
         found = [boxes.above(scorer.threshold) for boxes in scorer.predictions]
         return [
             errors_section(curves, scorer.confusion(), names),
-            *example_sections(scorer.dataset, found, scorer.mistakes(), canvas.scale),
+            *box_examples(scorer.dataset, found, scorer.mistakes(), canvas.scale),
             placement_section(dataset),
         ]
 

@@ -13,7 +13,7 @@ from livestock_vision.training.registry import BUILT_IN, find_task
 from livestock_vision.training.run import Run, check_outside
 from livestock_vision.training.scoring import summarise, write_report
 
-_READING_KEYS = ("data.root", "data.classes", "data.format", "data.unlabelled", "task")
+_READING_KEYS = ("data.root", "data.classes", "data.format", "data.skeleton", "data.unlabelled", "task")
 
 
 def evaluate(
@@ -29,7 +29,7 @@ def evaluate(
     if not (folder.path / RECIPE_FILE).is_file():
         raise InputError(f"{run} has no {RECIPE_FILE}; evaluate needs the whole run folder.")
     card, stored = predictor.card, folder.recipe
-    defaults = {"task": card.task, "data.format": "auto" if data else stored.data.format}
+    defaults = {"task": card.task, **({"data.format": "auto", "data.skeleton": "auto"} if data else {})}
     recipe = load_recipe(folder.path / RECIPE_FILE, defaults, overrides)
     before = flatten(stored)
     for key, value in flatten(recipe).items():

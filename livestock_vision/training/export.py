@@ -15,6 +15,8 @@ from livestock_vision.tasks.base import Task
 def save_model(task: Task, card: ModelCard, folder: Path) -> Predictor:
     """Write the weights, the graph and the card, and load them again as prediction will."""
     folder.mkdir(exist_ok=True)
+    for name, part in task.parts().items():
+        save_model(part, part.card().model_copy(update={"generated": card.generated}), folder / name)
     weights = task.network.state_dict()
     packed = {name: value.clone(memory_format=torch.contiguous_format) for name, value in weights.items()}
     (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(packed))

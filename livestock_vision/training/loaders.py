@@ -87,9 +87,9 @@ def build_loaders(task: Task, workers: int, epoch: Callable[[], int]) -> tuple[D
     """Train and val. `data.cache_mb` is shared between them by size, and between the workers."""
     recipe, canvas, train, val = task.recipe, task.canvas, task.train_data, task.val_data
     room = recipe.data.cache_mb * MB / (len(train) + len(val))
-    samples = TrainingSamples(
-        PictureCache(train, canvas, int(room * len(train) / max(workers, 1))), task.augmentation(train), recipe.seed
-    )
+    augment = task.augmentation(train)
+    pictures = PictureCache(train, canvas, int(room * len(train) / max(workers, 1)), getattr(augment, "prepare", None))
+    samples = TrainingSamples(pictures, augment, recipe.seed)
     size = recipe.data.batch_size
     # With generators of their own, loaders leave the network's random numbers alone.
     return (

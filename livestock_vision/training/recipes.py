@@ -19,7 +19,7 @@ MAX_EXTENDS = 10
 
 _PACKAGE = Path(__file__).parent.parent
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_PATH_KEYS = ("output", "data.root", "model.pretrained")
+_PATH_KEYS = ("output", "data.root", "data.skeleton", "model.pretrained")
 
 
 def find_recipe(name: str | Path) -> Path:

@@ -10,9 +10,10 @@ from livestock_vision.tasks.classical import ClassicalTask
 from livestock_vision.tasks.classification import ClassificationTask
 from livestock_vision.tasks.detection import DetectionTask
 from livestock_vision.tasks.identity import IdentityTask
+from livestock_vision.tasks.keypoints import KeypointTask
 
 BUILT_IN: dict[str, type[Task]] = {
-    task.kind: task for task in (DetectionTask, ClassificationTask, IdentityTask, ClassicalTask)
+    task.kind: task for task in (DetectionTask, ClassificationTask, IdentityTask, KeypointTask, ClassicalTask)
 }
 
 

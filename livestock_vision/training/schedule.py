@@ -17,6 +17,7 @@ _DECAY_SHARE = 0.7
 # so that a generous max_time leaves the run repeatable.
 _TIME_SLACK = 0.1
 _VALIDATIONS = 10
+_CUT, _CUTS_IN_PATIENCE = 5, 5
 # Under a time budget alone, training goes on this many times as long as the last validation took.
 _TRAINING_PER_VALIDATION = 15
 
@@ -32,15 +33,19 @@ class Schedule(Callback):
         self.progress = self.elapsed = 0.0
         self.epochs_done = 0
         self.validate_at = 0.0
+        self.stalled = 0
+        """Epochs since the best score on val."""
+        self.cuts = 0
         self._recipe = recipe
         self._started = 0.0
-        self._paces_validation = not {"check_val_every_n_epoch", "val_check_interval"} & length.model_fields_set
+        own_pace = {"check_val_every_n_epoch", "val_check_interval"} & length.model_fields_set
+        self._paces_validation = not (own_pace or recipe.optimizer.patience)
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("progress", "elapsed", "epochs_done", "validate_at")}
+        return {name: getattr(self, name) for name in ("progress", "elapsed", "epochs_done", "validate_at", "cuts")}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        vars(self).update({name: state_dict[name] for name in self.state_dict()})
+        vars(self).update({name: state_dict[name] for name in self.state_dict() if name in state_dict})
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._started = time.monotonic() - self.elapsed
@@ -57,7 +62,7 @@ class Schedule(Callback):
             return
         final = self._recipe.optimizer.final_lr
         warmed = max((trainer.global_step + 1) / WARM_UP_STEPS, self.progress * 10)
-        factor = min(warmed, 1, final + (1 - final) * (1 - self.progress) / _DECAY_SHARE)
+        factor = min(warmed, 1, final + (1 - final) * (1 - self.progress) / _DECAY_SHARE) / _CUT**self.cuts
         for optimizer in trainer.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
@@ -82,6 +87,10 @@ class Schedule(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.epochs_done += 1
+        if (patience := self._recipe.optimizer.patience) and self.stalled:
+            self.cuts += self.stalled % math.ceil(patience / _CUTS_IN_PATIENCE) == 0
+            self.progress = max(self.progress, self.stalled >= patience)
+        self.stalled = 0
         self._follow_clock(trainer)
 
     def _follow_clock(self, trainer: Trainer) -> None:

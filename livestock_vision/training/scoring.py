@@ -9,7 +9,7 @@ from typing import Any
 from livestock_vision.data.dataset import Dataset, group_count
 from livestock_vision.files import MB
 from livestock_vision.formats.annotations import SPLITS
-from livestock_vision.inference.card import ModelCard
+from livestock_vision.inference.card import GRAPH_FILE, ModelCard
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.metrics.scorer import Scorer
 from livestock_vision.report.page import Section, Table, score_table, write_page
@@ -18,13 +18,13 @@ from livestock_vision.tasks.base import Task
 _TIMINGS = 9
 
 
-def measure_model(task: Task, predictor: Predictor, graph: Path) -> dict[str, Any]:
+def measure_model(task: Task, predictor: Predictor, folder: Path) -> dict[str, Any]:
     """Its size, and the median time to resize and answer one decoded frame on this machine."""
     frame = task.val_data.frame(task.val_data.items[0])
     seconds = timeit.repeat(lambda: predictor.predict_frame(frame), number=1, repeat=_TIMINGS)
     return {
         "parameters": sum(weight.numel() for weight in task.parameters()) or None,
-        "size_mb": round(graph.stat().st_size / MB, 2),
+        "size_mb": round(sum(graph.stat().st_size for graph in folder.rglob(GRAPH_FILE)) / MB, 2),
         "latency_ms": round(1000 * statistics.median(seconds), 2),
     }
 

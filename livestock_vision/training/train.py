@@ -7,7 +7,6 @@ from livestock_vision.console import console
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError
 from livestock_vision.files import write_json
-from livestock_vision.inference.card import GRAPH_FILE, ModelCard
 from livestock_vision.report.page import Section, Table
 from livestock_vision.report.training import curves_section
 from livestock_vision.settings import Recipe
@@ -77,13 +76,7 @@ def _finish(run: Run, task: Task, dataset: Dataset, keeper: Keeper) -> None:
         dataset = dataset.with_items(dataset.items, *findings.notes)
         for note in findings.notes:
             console.print(note)
-        card = ModelCard(
-            task=task.kind,
-            predicts=task.labels.kind,
-            classes=task.classes,
-            canvas=task.canvas,
-            generated=dataset.generated,
-        )
+        card = task.card().model_copy(update={"generated": dataset.generated})
         predictor = save_model(task, card, run.model)
         scorers = {"val": task.score(predictor, task.val_data, None)}
         scorers["val"].threshold = task.choose_threshold(scorers["val"])
@@ -91,7 +84,7 @@ def _finish(run: Run, task: Task, dataset: Dataset, keeper: Keeper) -> None:
         card.save(run.model)
         if len(test := dataset.subset("test")):
             scorers["test"] = task.score(predictor, test, card.threshold)
-        model = measure_model(task, predictor, run.model / GRAPH_FILE)
+        model = measure_model(task, predictor, run.model)
         more = [
             *findings.sections,
             *([curves_section(keeper.history, keeper.best_row)] if task.automatic_optimization else []),

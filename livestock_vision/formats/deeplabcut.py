@@ -1,0 +1,121 @@
+"""DeepLabCut's tables: a project's labels, and predictions for the tools that read its output."""
+
+import csv
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from livestock_vision.errors import Faults, FileError, listed
+from livestock_vision.files import parsing, read_yaml, spelling_key
+from livestock_vision.formats.annotations import PIXEL_CENTRE, Annotation, StatedBox, number, stated_path
+from livestock_vision.formats.skeletons import stated_skeleton
+from livestock_vision.formats.tables import read_rows, table_writer
+from livestock_vision.structures import Poses, Skeleton
+
+_LEVELS = ("scorer", "individuals", "bodyparts", "coords")
+_NO_ANIMAL = "single"
+"""The individual that holds a project's landmarks, such as the corners of a pen."""
+_SCORER = "livestock_vision"
+
+
+def read_deeplabcut(files: Sequence[Path], image_stems: set[str], faults: Faults) -> Iterator[Annotation]:
+    """The CollectedData tables, or with none of those any table of that shape. Their .h5 twins hold pickles."""
+    # A project keeps a merged copy of its labels, as they once were, for each training set.
+    files = [path for path in files if "training-datasets" not in path.parts[-4:]]
+    collected = [path for path in files if path.name.casefold().startswith("collecteddata")]
+    tables = [path for path in collected or files if path.suffix.lower() == ".csv"]
+    for path in collected:
+        if path.suffix.lower() == ".h5" and not any(table.parent == path.parent for table in tables):
+            faults.add(path, "is never opened, as it can hold code; save the labels in DeepLabCut again for the .csv")
+    configs = {path.parent: path for path in files if path.name.casefold() == "config.yaml"}
+    for path in tables:
+        with faults.collecting():
+            if collected or _looks_like_labels(path):
+                yield from _annotations(path, next((configs[up] for up in path.parents if up in configs), None))
+
+
+def _looks_like_labels(path: Path) -> bool:
+    """Predictions, which have a likelihood for each point, are not labels."""
+    with parsing(path, "a table"), path.open("rb") as file:
+        start = file.read(100_000).lower()
+    return b"bodyparts" in start and b"coords" in start and b"likelihood" not in start
+
+
+def _annotations(path: Path, config: Path | None) -> Iterator[Annotation]:
+    rows = [row for row in read_rows(path, "scorer", lambda cells: bool(cells) and cells[0] in _LEVELS) if any(row[1])]
+    header = {cells[0].casefold(): cells for _, cells in rows[: len(_LEVELS)] if cells[0].casefold() in _LEVELS}
+    with parsing(path, "a DeepLabCut table", LookupError):
+        coords = [cell.casefold() for cell in header["coords"]]
+        columns = [column for column in range(len(coords)) if coords[column : column + 2] == ["x", "y"]]
+        owners = header.get("individuals", [""] * len(coords))
+        places = {(owners[column], header["bodyparts"][column]): column for column in columns}
+    if len(places) < len(columns) or not len(columns) == coords.count("x") == coords.count("y"):
+        raise FileError(path, "each body part needs one x column, followed by one y column")
+    names = list(dict.fromkeys(name for owner, name in places if owner != _NO_ANIMAL))
+    animals = list(dict.fromkeys(owner for owner, _ in places if owner != _NO_ANIMAL))
+    skeleton = stated_skeleton(path, names, _edges(config, names) if config else ())
+    landmarks = [name for owner, name in places if owner == _NO_ANIMAL]
+    notes = (f"Left out {listed(landmarks)}, which belong to no animal.",) if landmarks else ()
+    for line, cells in rows[len(header) :]:
+        place = f"line {line}"
+        if any(cells[len(coords) :]) or not any(cells[: columns[0]]):
+            raise FileError(f"{path}, {place}", "has more cells than the header" if cells[0] else "names no image")
+        boxes = []
+        for animal in animals:
+            with parsing(f"{path}, {place}", "coordinates"):
+                points = np.array([_point(cells, places.get((animal, name))) for name in names]) + PIXEL_CENTRE
+            boxes.append(StatedBox.of_points(points, skeleton, place))
+        yield Annotation(path, stated_path("/".join(filter(None, cells[: columns[0]]))), boxes, notes=notes)
+
+
+def _point(cells: list[str], column: int | None) -> list[float]:
+    x, y, *_ = [*([] if column is None else cells[column : column + 2]), "", ""]
+    values = [math.nan if cell.casefold() in ("", "na") else number(cell) for cell in (x, y)]
+    if math.isnan(values[0]) != math.isnan(values[1]):
+        raise ValueError("a point has only one of x and y")
+    return values
+
+
+def _edges(config: Path, names: list[str]) -> list[list[int]]:
+    """A new project's config.yaml comes with edges between made-up names, which many users leave in it."""
+    content, position = read_yaml(config), {spelling_key(name): point for point, name in enumerate(names)}
+    with parsing(config, "a DeepLabCut configuration", TypeError, AttributeError):
+        edges = [(spelling_key(start), spelling_key(end)) for start, end in content.get("skeleton") or ()]
+    return [[position[name] for name in edge] for edge in edges if position.keys() >= set(edge)]
+
+
+@contextmanager
+def deeplabcut_writer(path: Path, skeleton: Skeleton, several: bool) -> Iterator[Callable[[int, Poses], None]]:
+    """A function that adds a frame's row. The header depends on the number of animals, so it is written last."""
+    width = 3 * len(skeleton)
+    most = 1
+
+    def add(frame: int, poses: Poses) -> None:
+        nonlocal most
+        most = max([most, *poses.numbers.tolist()])
+        cells: list[object] = ["" for _ in range(most * width)]
+        for animal, points in zip(poses.numbers.tolist(), poses.points.astype(float), strict=True):
+            values = (points - (PIXEL_CENTRE, PIXEL_CENTRE, 0)).round(4)
+            cells[(animal - 1) * width : animal * width] = values.ravel().tolist()
+        csv.writer(waiting, quoting=csv.QUOTE_NONNUMERIC).writerow([frame, *cells])
+
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as waiting:
+        try:
+            yield add
+        finally:
+            columns = [
+                (_SCORER, f"animal_{animal}", name, value)
+                for animal in range(1, most + 1)
+                for name in skeleton.names
+                for value in ("x", "y", "likelihood")
+            ]
+            first, *more = [row for row in zip(_LEVELS, *columns, strict=True) if several or row[0] != "individuals"]
+            waiting.seek(0)
+            with table_writer(path, first) as write:
+                write(more)
+                for frame, *cells in csv.reader(waiting, quoting=csv.QUOTE_NONNUMERIC):
+                    write([[int(frame), *cells, *[""] * (len(columns) - len(cells))]])

@@ -1,0 +1,1 @@
+"""Networks that give the points of one animal."""
