@@ -4,8 +4,8 @@
 
 DATA holds cattle-pose and mouse-openfield. Each PYTHON is that of an environment with the peer installed;
 sleap-nn's also needs transformers, onnx and onnxruntime. A peer with none is left out.
-Each side trains for ten minutes on each dataset. The machine must be otherwise idle.
-With --keep, results stay in that folder, and a side that has its result there is not run again.
+Each side trains for ten minutes on each dataset, DeepLabCut on its own mice only. The machine must be otherwise idle.
+With --keep, results stay in that folder, and a side that has its result there is timed but not trained again.
 """
 
 import json
@@ -87,11 +87,13 @@ class Bench:
 
     def peer(self, peer: str, python: str, setting: str = "") -> None:
         folder = self.scratch / f"{self.name}-{peer}"
+        words = [str(Path(__file__).with_name("pose_peers") / f"with_{peer}.py"), str(folder), str(SECONDS), setting]
         if not (result := folder / "result.json").exists():
             folder.mkdir()
             (folder / "job.json").write_text(json.dumps(self.job()))
-            script = Path(__file__).with_name("pose_peers") / f"with_{peer}.py"
-            measure([str(script), str(folder), str(SECONDS), setting], python=python)
+            measure(words, python=python)
+        if peer == "sleap" and self.video:
+            measure(words, python=python)
         content, test = json.loads(result.read_text()), self.dataset.subset("test")
         shape = -1, len(test.classes.skeleton), 2
         found = [lv.Poses.of(np.reshape(points or [], shape)) for points in content["points"]["test"]]
@@ -136,10 +138,10 @@ def main() -> None:
         for name in arguments.only:
             bench = Bench(name, arguments.data, scratch)
             bench.ours()
-            bench.peer("ultralytics", sys.executable, arguments.peer_weights)
             if arguments.sleap:
                 bench.peer("sleap", arguments.sleap, json.dumps(SLEAP[name]))
-            if arguments.deeplabcut:
+            bench.peer("ultralytics", sys.executable, arguments.peer_weights)
+            if arguments.deeplabcut and name == "mouse":
                 bench.peer("deeplabcut", arguments.deeplabcut)
 
 

@@ -33,7 +33,7 @@ def files(split: str) -> list[str]:
     return [frame["file"] for frame in JOB["splits"][split]]
 
 
-def finish(seconds: float, points_in: Callable[[list[str]], list[Any]], **more: Any) -> None:
+def finish(seconds: float, points_in: Callable[[list[str]], list[Any]]) -> None:
     """`points_in` gives K x 2 points for each file, or None where no animal is found."""
     found = {split: points_in(files(split)) for split in ("val", "test")}
-    (FOLDER / "result.json").write_text(json.dumps({"seconds": seconds, "points": found, **more}))
+    (FOLDER / "result.json").write_text(json.dumps({"seconds": seconds, "points": found}))

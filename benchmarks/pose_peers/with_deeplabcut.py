@@ -12,7 +12,7 @@ from job import FOLDER, JOB, Clock, finish
 from PIL import Image
 
 RATE, SHRINK = 5e-4, 2
-WINDOW = {"width": 160, "height": 160} if JOB["overhead"] else {"width": 320, "height": 176}
+WINDOW = {"width": 160, "height": 160}
 CLOCK = Clock()
 SNAPSHOT = FOLDER / "last.pt"
 

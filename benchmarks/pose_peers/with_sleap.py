@@ -1,4 +1,4 @@
-"""Train a single-instance model with sleap-nn, and time it on a video."""
+"""Train a single-instance model with sleap-nn, or time the one that is trained on a video."""
 
 import json
 import subprocess
@@ -103,6 +103,9 @@ def frames_per_second(model: Path) -> dict[str, float]:
 
 
 def main() -> None:
+    if (result := FOLDER / "result.json").exists():
+        result.write_text(json.dumps(json.loads(result.read_text()) | {"rates": frames_per_second(FOLDER / "model")}))
+        return
     model = train()
     # With no threshold, every point is given, however faint its peak.
     predictor = Predictor.from_model_paths([str(model)], peak_threshold=0)
@@ -111,7 +114,7 @@ def main() -> None:
         found = {frame.frame_idx: frame for frame in predictor.predict(sleap_io.Video.from_filename(files))}
         return [(found[n][0].numpy() + 0.5).tolist() if len(found.get(n, ())) else None for n in range(len(files))]
 
-    finish(CLOCK.elapsed, points_in, rates=frames_per_second(model) if JOB["video"] else {})
+    finish(CLOCK.elapsed, points_in)
 
 
 if __name__ == "__main__":
