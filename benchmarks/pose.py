@@ -23,7 +23,6 @@ import livestock_vision as lv
 from livestock_vision.data.dataset import Dataset, items_by
 from livestock_vision.data.pose_canvas import poses_from_overhead
 from livestock_vision.data.pose_labels import read_poses
-from livestock_vision.data.sides import with_sides
 from livestock_vision.formats.annotations import SPLITS
 from livestock_vision.formats.tables import table_writer
 from livestock_vision.media.video_writer import video_writer
@@ -100,7 +99,7 @@ class Bench:
         self.show(peer, content["seconds"], lv.PoseScorer(test, found, 0), content.get("rates", {}))
 
     def job(self) -> dict[str, Any]:
-        skeleton, root = with_sides(self.dataset.classes.skeleton)[0], self.dataset.root
+        skeleton, root = self.dataset.classes.skeleton, self.dataset.root
         return {
             "names": skeleton.names,
             "swaps": skeleton.swaps,

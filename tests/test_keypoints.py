@@ -7,7 +7,10 @@ from movement.io import load_poses
 
 import livestock_vision as lv
 from livestock_vision.media.video import read_video
+from livestock_vision.models import timm_networks, weights
 from livestock_vision.models.weights import read_weights
+from livestock_vision.training.preparation import prepare, settings_for
+from livestock_vision.training.recipes import find_recipe
 from tests.builders import coco_poses, command, rows, save, snapshot, video
 
 NAMES = ["nose", "left_ear", "right_ear"]
@@ -111,6 +114,15 @@ def test_a_run_starts_both_networks_from_an_earlier_one(herd, data, tmp_path):
     assert len(next(lv.load(again.path).predict(data / "0.png", confidence=0)).poses) == 1
 
 
+def test_one_downloaded_file_starts_both_networks_with_no_hub(data, tmp_path, monkeypatch):
+    file = weights.fetch("timm/mobilenetv4_conv_small.e2400_r224_in1k", "model.safetensors")
+    monkeypatch.setattr(timm_networks, "fetch", None)
+    recipe = settings_for(lv.KeypointTask, find_recipe("pig_pose"), {"model.pretrained": shutil.copy(file, tmp_path)})
+    task, _ = prepare(lv.KeypointTask, recipe, data, pretrained=True)
+    for network in (task.network, task.finder.network):
+        assert network.backbone.net.conv_stem.weight.equal(read_weights(file)["conv_stem.weight"])
+
+
 def test_the_papers_recipe_learns_whole_frames_of_one_animal(data, tmp_path):
     settings = QUICK | {"model.name": "stacked_densenet", "model.options": {"growth_rate": 8, "sigma": 4}}
     with pytest.raises(lv.InputError, match=r"0\.png has several"):
@@ -130,14 +142,14 @@ def test_patience_cuts_the_rate_and_then_ends_a_run_that_has_stalled(data, tmp_p
         def on_validation_epoch_end(self):
             rates.append(self.trainer.optimizers[0].param_groups[0]["lr"])
             super().on_validation_epoch_end()
-            self.val_scores["oks_ap"] = 1 / len(rates)
+            self.val_scores["oks_ap"] = 0.5 * (len(rates) > 2)
 
     rates, globals()["Stalling"] = [], Stalling
     settings = {"task": f"{__name__}:Stalling", "optimizer.patience": 3, "optimizer.final_lr": 1}
     settings |= {"trainer.limit_train_batches": 1, "data.root": data, "output": tmp_path / "run"}
     lv.train("pig_pose", QUICK | settings)
-    warming = 0.008 * np.arange(1, 5) / 20
-    assert rates == pytest.approx(warming / [1, 1, 5, 25])
+    warming = 0.008 * np.arange(1, 7) / 20
+    assert rates == pytest.approx(warming / [1, 1, 1, 1, 5, 25])
 
 
 def test_a_card_that_does_not_fit_its_graph_is_named(herd, tmp_path):

@@ -8,6 +8,7 @@ import sleap_io
 from PIL import Image
 
 from livestock_vision import InputError, Skeleton
+from livestock_vision.data.pose_canvas import framing, usual_length
 from livestock_vision.data.pose_labels import read_poses
 from livestock_vision.data.pose_splits import PoseSplitter
 from livestock_vision.data.sides import with_sides
@@ -113,8 +114,8 @@ def test_real_deeplabcut_tables_read_as_sleap_io_reads_them(shared, tmp_path, na
 def test_the_real_cattle_and_mouse(shared):
     cattle, mouse = read(shared / "cattle-pose/A"), read(shared / "mouse-openfield")
     assert (len(cattle), cattle.classes.names, len(mouse)) == (206, ("cattle",), 116)
-    assert with_sides(cattle.classes.skeleton)[1] == "Left and right pairs: fl1/fr1, fl2/fr2, bl1/br1 and bl2/br2."
-    assert with_sides(mouse.classes.skeleton)[0].swaps == (0, 2, 1, 3)
+    assert "Left and right pairs: fl1/fr1, fl2/fr2, bl1/br1 and bl2/br2." in cattle.notes
+    assert mouse.classes.skeleton.swaps == (0, 2, 1, 3)
     assert cattle.classes.skeleton.edges[0] == (2, 1) and points(mouse)[0, 0] == pytest.approx((22.021, 265.928))
 
 
@@ -123,7 +124,7 @@ def test_real_yolo_horses_have_no_pairs_to_trust(shared):
     item = next(item for item in horses.items if "horse-153" in item.file)
     assert np.flatnonzero(item.labels.labelled[0]).tolist() == [6, 12, 13]
     assert item.labels.xy[0, 12] / item.image.size == pytest.approx((0.412761, 0.120582), abs=1e-5)
-    assert with_sides(horses.classes.skeleton)[0].swaps is None
+    assert horses.classes.skeleton.swaps is None
 
 
 def test_coco_keypoints_on_a_turned_photo_and_an_animal_with_only_a_box(tmp_path):
@@ -142,12 +143,14 @@ def test_coco_keypoints_on_a_turned_photo_and_an_animal_with_only_a_box(tmp_path
 
 def test_yolo_pose_with_names_pairs_and_two_numbers_a_point(tmp_path):
     picture(tmp_path / "images/a.png")
-    write(tmp_path / "labels/a.txt", "0 .5 .5 .4 .4 .1 .2 0 0 .3 .4\n")
+    write(tmp_path / "labels/a.txt", "0 .5 .5 .4 .4 .1 .2 0 0 .3 .4\n0 .5 .5 .4 .4 -1 -1 .2 .2 .3 .4\n")
     described = "names: [pig]\nkpt_shape: [3, 2]\nflip_idx: [0, 2, 1]\nkpt_names: {0: [nose, a, b]}\n"
     write(tmp_path / "data.yaml", described)
     dataset = read(tmp_path)
     assert dataset.classes.skeleton == Skeleton(("nose", "a", "b"), (), (0, 2, 1))
-    np.testing.assert_allclose(points(dataset), [[(10, 10), (NAN, NAN), (30, 20)]])
+    np.testing.assert_allclose(
+        points(dataset), [[(10, 10), (NAN, NAN), (30, 20)], [(NAN, NAN), (20, 10), (30, 20)]], 1e-6
+    )
     for text, message in {
         described.replace("0, 2, 1", "0, 2, 2"): "one-sided swap",
         "names: [pig]\nkpt_shape: [4, 2]": r"a.txt, line 1: 6 numbers do not make 4 points",
@@ -230,6 +233,49 @@ def test_a_damaged_container_is_named(tmp_path, name):
         read(write(tmp_path / name, "not HDF5"))
 
 
+def test_a_sleap_project_that_was_trained_in_and_exported_gives_each_frame_once(tmp_path):
+    rng = np.random.default_rng(0)
+    frames = [np.kron(rng.integers(0, 255, (4, 6, 1)), np.ones((8, 8, 3))).astype(np.uint8) for _ in range(4)]
+    clip = str(video(tmp_path / "pen.mp4", frames))
+    for name, labelled in {"field_test.slp": range(4), "labels_gt.train.slp": [0], "labels_gt.val.slp": [1]}.items():
+        sleap_project(tmp_path / name, [clip], labelled)
+    labels = sleap_io.load_slp(str(tmp_path / "field_test.slp"))
+    labels.save(str(tmp_path / "field_test.pkg.slp"), embed="user")
+    for frame in labels:
+        frame.instances = frame.predicted_instances
+    labels.save(str(tmp_path / "predictions.slp"), embed=False)
+    assert [item.split for item in read(tmp_path).items] == [None] * 4
+
+
+def test_a_deeplabcut_project_that_was_trained_in_gives_only_its_labels(tmp_path):
+    for name in ("test1", "b", "c", "d", "e"):
+        for file in (f"{name}/a.png", f"{name}/b.png", f"{name}_labeled/a_bodypart.png"):
+            picture(tmp_path / "labeled-data" / file)
+        write(tmp_path / f"labeled-data/{name}/CollectedData_Ann.csv", TABLE.replace("/v/", f"/{name}/"))
+    write(tmp_path / "dlc-models/iteration-0/train/log.txt", "")
+    for root in (tmp_path, tmp_path / "labeled-data"):
+        dataset = read(root, unlabelled="background")
+        assert [item.split for item in dataset.items] == [None] * 10
+        assert "keeping each clip on one side" in " ".join(PoseSplitter(DataSettings())(dataset).notes)
+
+
+def test_a_crowd_is_not_an_animal_and_a_stale_edge_is_dropped(tmp_path):
+    picture(tmp_path / "a.png")
+    path = coco_poses(tmp_path / "k.json", {"a.png": [[(5, 5), (15, 9)], [(NAN, NAN)] * 2]}, ["nose", "tail"])
+    content = json.loads(path.read_text())
+    content["categories"][0]["skeleton"] = [[1, 2], [1, 5]]
+    content["annotations"][1] |= {"bbox": [0, 0, 90, 40], "iscrowd": 1}
+    write(path, json.dumps(content))
+    dataset = read(tmp_path)
+    assert dataset.classes.skeleton.edges == ((0, 1),) and usual_length(dataset) == 10
+    assert framing(dataset.items[0].labels, 10, 0.15).crowd.tolist() == [False, True]
+
+
+def test_stated_pairs_do_not_vouch_for_the_other_points_unless_the_user_listed_them():
+    skeleton = Skeleton(("a", "b", "left_paw", "rigth_paw"), (), (1, 0, 2, 3))
+    assert [with_sides(skeleton, settled)[0].swaps for settled in (False, True)] == [None, (1, 0, 2, 3)]
+
+
 def test_the_papers_skeleton():
     pig = read_skeleton(PIG_SKELETON)
     assert (len(pig), pig.parents, pig.pairs) == (9, [-1, 0, 1, 2, 2, 7, 7, 2, 7], [(3, 4), (5, 6)])
@@ -273,6 +319,9 @@ def test_a_skeleton_file_picks_and_orders_points_by_name(tmp_path):
         ("left_ear right_ear left_eye", None),
         ("earL earR hoof_FL", None),
         ("earL earR eye1 eye2", None),
+        ("earL earR hoof1 hoof2 hoof3 hoof4", None),
+        ("earL earR ear1_tip ear2_tip", None),
+        ("earL earR near_knee off_knee", None),
         ("oreille_g oreille_d", None),
         ("ll lr rl rr", None),
         ("point_1 point_2 point_3", None),

@@ -50,6 +50,14 @@ INSERT INTO model VALUES (x'{digest}');
 INSERT INTO pictures VALUES (1, '007', 'a.jpg', x'aa', x'0000803f00000000');
 INSERT INTO pictures VALUES (2, '008', 'b.jpg', x'bb', x'000000000000803f');
 """
+POSE_CARD = """{"format_version": 1, "task": "keypoints", "predicts": "poses", "threshold": 0.25, "generated": false,
+"classes": {"names": ["pig"], "ids": [1], "fine": [], "positive": null,
+  "skeleton": {"names": ["nose", "tail"], "edges": [[0, 1]], "swaps": null}},
+"canvas": {"width": 32, "height": 32, "scale": null, "stretch": false}, "cropping": {"most": 1, "margin": 0.5}}"""
+POSE_GRAPH = """<ir_version: 8, opset_import: ["" : 18]>
+stored (float[1,32,32,3] images) => (float[1,2,3] points) {
+    points = Constant<value = float[1,2,3] {8, 8, 0.5, 24, 24, 0.78}>()
+}"""
 CALIBRATION = """{"format_version": 1, "formula": "", "measure": "celsius", "intercept": 38.5,
 "coefficients": {"surface": 0.5, "surface_squared": 0.1, "air_celsius": -0.05},
 "centres": {"surface": 36.0, "air_celsius": 20.0}, "ranges": {"surface": [34, 39], "air_celsius": [12, 30]},
@@ -76,6 +84,17 @@ def test_a_version_1_gallery_opens_and_matches(tmp_path):
     model = lv.load(tmp_path)
     found = model.predict_frame(lv.Frame(np.zeros((9, 9), np.uint8), tmp_path))
     assert model.animals == {"007": 1, "008": 1} and list(found.labels.rows(found.classes)) == [("008", 0.9, "008")]
+
+
+def test_a_version_1_pose_model_opens_and_predicts(tmp_path):
+    for folder, card, graph in ((tmp_path, POSE_CARD, POSE_GRAPH), (tmp_path / "finder", CARD, GRAPH)):
+        write(folder / "model.json", card)
+        onnx.save(onnx.parser.parse_model(graph), folder / "model.onnx")
+    found = lv.load(tmp_path).predict_frame(lv.Frame(np.full((64, 128), 255, np.uint8), tmp_path))
+    assert list(found.labels.rows(found.classes)) == [
+        (1, "pig", 0.8, "nose", 24, 16, 0.5),
+        (1, "pig", 0.8, "tail", 40, 32, 0.78),
+    ]
 
 
 def test_a_version_1_calibration_opens(tmp_path):

@@ -1,23 +1,22 @@
 """A dataset folder before its labels are read: its files, its checked images, its metadata and splits."""
 
-import hashlib
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from livestock_vision.data.clips import ClipSampler, SampledFrame
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.layout import ImageIndex, place_of
 from livestock_vision.data.metadata import read_metadata
-from livestock_vision.data.spool import Spool, Stored
 from livestock_vision.data.supplied_splits import SuppliedSplits, one_split
+from livestock_vision.data.unpacking import Unpacker
 from livestock_vision.errors import Faults, InputError, count
 from livestock_vision.files import absolute, walk
 from livestock_vision.formats.annotations import Annotation, split_in_name, split_named
-from livestock_vision.media.frames import ImageInfo, describe, inspect_image, is_recording, is_still
+from livestock_vision.media.frames import ImageInfo, inspect_image, is_recording, is_still
 from livestock_vision.media.images import is_image
 from livestock_vision.media.thermal.alignment import CANNOT_ALIGN
 from livestock_vision.structures import Classes, Labels
@@ -29,21 +28,35 @@ def _with_tables(file: Path) -> dict[Path, list[Path]]:
     return {file.parent: [file, *tables]}
 
 
+def _without(skip: Callable[[Path], bool], root: Path) -> dict[Path, list[Path]]:
+    listing: dict[Path, list[Path]] = {}
+    for folder, files in walk(root):
+        if folder == root or (folder.parent in listing and not skip(folder)):
+            listing[folder] = [file for file in files if not skip(file)]
+    return listing
+
+
 class DatasetFolder:
     """Reads, and never writes. Faults gather in `faults` until `dataset` raises them together."""
 
     def __init__(
-        self, root: Path, radiometric: bool, clip_frames: int | str | None = None, packs: Collection[str] = ()
+        self,
+        root: Path,
+        radiometric: bool,
+        clip_frames: int | str | None = None,
+        packs: Collection[str] = (),
+        skip: Callable[[Path], bool] = lambda _: False,
     ) -> None:
         """With `clip_frames`, videos and thermal recordings are sampled, and count as images.
 
         `packs` are the suffixes of label files that bring their own frames. `root` may be one of those.
+        `skip` tells the folders and files that a labelling tool keeps its own results in.
         """
         alone = root.is_file() and root.suffix.lower() in packs
         if not (root.is_dir() or alone):
             what = "is a file; give the folder that holds it" if root.exists() else "does not exist"
             raise InputError(f"The dataset {root} {what}.")
-        listing = _with_tables(absolute(root)) if alone else dict(walk(root.resolve()))
+        listing = _with_tables(absolute(root)) if alone else _without(skip, root.resolve())
         self.root = root = next(iter(listing))
         self.faults = Faults()
         self.notes: list[str] = []
@@ -62,33 +75,18 @@ class DatasetFolder:
         self.images, self.unreadable = self._inspect(images, radiometric)
         self.index = ImageIndex(root, [*self.images, *self.unreadable, *packed])
         self._check_for_empty(listing, images + packed)
-        self._unpacked: dict[Path, tuple[Path, Stored]] = {}
-        self._videos: dict[PurePosixPath, Path] = {}
-        self._by_digest: dict[bytes, Path] = {}
+        self._unpacker = Unpacker()
+        # One file named open_field_test.slp is not a test split.
+        self._packs_are_splits = len(set(map(split_in_name, packed)) - {None}) > 1
         if any(fault.cause == CANNOT_ALIGN for fault in self.faults):
             self.faults.add(root, "remove the files that cannot be aligned, or set data.radiometric=false")
 
     def unpack(self, annotation: Annotation) -> Path:
-        """Take the frame out of an annotation, to be one of `images` under a path below its label file."""
-        pixels, annotation.pixels = annotation.pixels, None
-        assert pixels is not None
-        digest = hashlib.sha1(pixels.tobytes()).digest()
-        annotation.split = split_in_name(annotation.file)
-        # Versions of a project lie side by side, and each has the frames of the one before.
-        if (first := self._by_digest.get(digest)) and self._unpacked[first][0] != annotation.file:
-            return first
-        below = annotation.file / f"{len(self._videos) + 1}-{annotation.image.name}"
-        path = self._videos.setdefault(annotation.image, below) / f"frame-{annotation.frame}"
-        while path in self.images:
-            path = path.with_name(f"{path.name}+")
-        self._by_digest.setdefault(digest, path)
-        self.images[path] = describe(pixels, (pixels.shape[1], pixels.shape[0]), 1, digest)
-        self._unpacked[path] = annotation.file, self._spool.store(pixels)
+        """Add an annotation's own frame to `images`."""
+        path = self._unpacker.take(annotation)
+        self.images[path] = self._unpacker.frames[path].image
+        annotation.split = split_in_name(annotation.file) if self._packs_are_splits else None
         return path
-
-    @cached_property
-    def _spool(self) -> Spool:
-        return Spool()
 
     def dataset(
         self, labels: Mapping[Path, Labels], classes: Classes, splits_in_labels: Mapping[Path, Collection[str]]
@@ -101,7 +99,8 @@ class DatasetFolder:
         items, listed_twice = [], 0
         for path, image in self.images.items():
             if path in labels:
-                source, stored = self._unpacked.get(path, (path, None))
+                unpacked = self._unpacker.frames.get(path)
+                source, stored = (unpacked.label_file, unpacked.stored) if unpacked else (path, None)
                 row = metadata.get(source, {})
                 splits = [row["split"]] if row.get("split") else supplied.of(source, splits_in_labels.get(path, ()))
                 listed_twice += len(splits) > 1

@@ -21,7 +21,7 @@ _EDGE_MIDDLES = _AROUND[::2] / 2
 
 
 def usual_length(train: Dataset) -> float:
-    lengths = np.concatenate([poses.lengths for poses in poses_in(train)])
+    lengths = np.concatenate([poses.lengths[poses.labelled.any(axis=1)] for poses in poses_in(train)])
     return float(np.median(lengths[lengths > 0]))
 
 
@@ -37,7 +37,7 @@ def framing(poses: Poses, usual: float, margin: float) -> Boxes:
     lengths = np.maximum(poses.lengths, usual * sparse)
     reach = margin * lengths + (lengths - poses.lengths) / 2
     outlines = (spans[:, :, None] + reach[:, None, None, None] * _AROUND).reshape(len(poses), 8 * spans.shape[1], 2)
-    return replace(Boxes.of(bounds(outlines), poses.classes), outlines=outlines.astype(np.float32))
+    return replace(Boxes.of(bounds(outlines), poses.classes, crowd=poses.crowd), outlines=outlines.astype(np.float32))
 
 
 def as_boxes(dataset: Dataset, usual: float, margin: float) -> Dataset:

@@ -10,16 +10,16 @@ import numpy as np
 
 from livestock_vision.data.box_checks import MAX_BOXES, MAX_OVERHANG, drawn_as
 from livestock_vision.data.classes import classes_in, positions
-from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.folder import DatasetFolder
 from livestock_vision.data.pairing import Reader, backgrounds, pair_labels
-from livestock_vision.data.skeletons import SKELETON_FILE, common_skeleton, point_sources, with_skeleton
-from livestock_vision.errors import Faults, count
+from livestock_vision.data.sides import with_sides
+from livestock_vision.data.skeletons import SKELETON_FILE, common_skeleton, point_sources, skeleton_of, with_skeleton
+from livestock_vision.errors import Faults, count, listed
 from livestock_vision.files import folded
-from livestock_vision.formats import deepposekit, sleap
-from livestock_vision.formats.annotations import PIXEL_CENTRE, Annotation
+from livestock_vision.formats import deeplabcut, deepposekit, sleap
+from livestock_vision.formats.annotations import PIXEL_CENTRE, Annotation, split_named
 from livestock_vision.formats.coco import read_coco
-from livestock_vision.formats.deeplabcut import read_deeplabcut
 from livestock_vision.formats.skeletons import PIG_SKELETON, read_skeleton
 from livestock_vision.formats.yolo import read_yolo
 from livestock_vision.media.frames import ImageInfo
@@ -29,7 +29,7 @@ from livestock_vision.structures import Classes, Poses
 
 READERS: dict[str, Reader] = {
     "COCO": partial(read_coco, points=True),
-    "DeepLabCut": read_deeplabcut,
+    "DeepLabCut": deeplabcut.read_deeplabcut,
     "YOLO": partial(read_yolo, points=True),
     "SLEAP": sleap.read_sleap,
     "DeepPoseKit": deepposekit.read_deepposekit,
@@ -39,7 +39,7 @@ _WANTED = "COCO keypoints, YOLO pose with kpt_shape in its data.yaml, DeepLabCut
 
 def read_poses(root: Path, settings: DataSettings) -> Dataset:
     root = root.parent if root.name.casefold() == "config.yaml" and root.is_file() else root
-    folder = DatasetFolder(root, settings.radiometric, packs=(*sleap.SUFFIXES, *deepposekit.SUFFIXES))
+    folder = DatasetFolder(root, settings.radiometric, packs=(*sleap.SUFFIXES, *deepposekit.SUFFIXES), skip=_is_result)
     paired = pair_labels(folder, READERS, settings.format, _WANTED)
     annotations = paired.annotations
     folder.notes += dict.fromkeys(note for annotation in annotations.values() for note in annotation.notes)
@@ -63,8 +63,26 @@ def read_poses(root: Path, settings: DataSettings) -> Dataset:
     nothing = Poses.of(np.zeros((0, len(skeleton), 2)))
     labels |= dict.fromkeys(backgrounds(folder, annotations, settings.unlabelled), nothing)
     dataset = folder.dataset(labels, classes, paired.splits)
-    file = _skeleton_file(settings.skeleton, folder.other_files, folder.root)
-    return with_skeleton(dataset, read_skeleton(file), str(file)) if file else dataset
+    dataset = dataset.with_items(_with_own_split(item, folder) for item in dataset.items)
+    settled = False
+    if file := _skeleton_file(settings.skeleton, folder.other_files, folder.root):
+        dataset = with_skeleton(dataset, chosen := read_skeleton(file), str(file))
+        settled = chosen.swaps is not None
+    skeleton, sides = with_sides(skeleton_of(dataset), settled)
+    dataset = dataset.with_items(dataset.items, f"Points: {listed(skeleton.names, most=40)}.", sides)
+    return replace(dataset, classes=replace(dataset.classes, skeleton=skeleton))
+
+
+def _is_result(path: Path) -> bool:
+    return deeplabcut.is_result(path) or sleap.is_result(path)
+
+
+def _with_own_split(item: Item, folder: DatasetFolder) -> Item:
+    """A DeepLabCut video named test1 is not a test split."""
+    video = (folder.root / item.file).parent
+    if video.parent.name != deeplabcut.FRAMES_FOLDER or item.metadata.get("split") or not split_named(video.name):
+        return item
+    return replace(item, split=folder.index.split_of(video.parent) if video != folder.root else None)
 
 
 def _skeleton_file(choice: str | Path, files: Iterable[Path], root: Path) -> Path | None:
@@ -100,6 +118,7 @@ def _checked(
     boxes = upright_boxes(np.reshape([animal.xyxy for animal in stated], (-1, 4)) / np.tile(drawn_on, 2), turn)
     bare = poses.labelled.sum(axis=1) == 0
     poses.xyxy[bare] = boxes[bare].clip(0, 1) * np.tile(image.size, 2)
+    poses.crowd[:] = bare & np.array([animal.crowd for animal in stated], bool)
     poses = poses[~bare | (poses.sides > 0).all(axis=1)]
     first = sorted({poses.points[row].tobytes() + poses.xyxy[row].tobytes(): row for row in range(len(poses))}.values())
     repairs["Dropped {} listed twice."] += len(poses) - len(first)

@@ -1,16 +1,16 @@
 """Splits for poses, and the skeleton that training then uses."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.groups import default_column
-from livestock_vision.data.sides import with_sides
 from livestock_vision.data.skeletons import all_points, nearest_edges, poses_in, skeleton_of
 from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError, listed
+from livestock_vision.formats.deeplabcut import FRAMES_FOLDER
 
 _FEWEST_VIDEOS = 5
 
@@ -19,7 +19,7 @@ class PoseSplitter(Splitter):
     """DeepLabCut and SLEAP record which video each frame is from, which serves where metadata.csv says nothing."""
 
     def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
-        videos = [_video(item) for item in dataset.items]
+        videos = [_video(item, dataset.root) for item in dataset.items]
         if self.settings.group_by or default_column(dataset.items) or len(set(videos)) < _FEWEST_VIDEOS or "" in videos:
             return super().group(dataset)
         return dataset.with_items(replace(i, group=v) for i, v in zip(dataset.items, videos, strict=True)), "clip"
@@ -34,16 +34,14 @@ class PoseSplitter(Splitter):
         return [*super().gaps(dataset), *notes]
 
 
-def _video(item: Item) -> str:
+def _video(item: Item, root: Path) -> str:
     folder = PurePosixPath(item.file).parent
-    return str(folder) if item.stored or folder.parent.name == "labeled-data" else ""
+    return str(folder) if item.stored or (root / folder).parent.name == FRAMES_FOLDER else ""
 
 
-def with_full_skeleton(dataset: Dataset) -> Dataset:
-    """With left and right pairs where they are sure, and with edges."""
-    skeleton, sides = with_sides(skeleton_of(dataset))
-    notes = [f"Points: {listed(skeleton.names, most=40)}.", sides]
-    if not skeleton.edges:
-        skeleton = replace(skeleton, edges=nearest_edges(dataset.subset("train")))
-        notes.append("The labels have no edges, so each point is joined to those nearest to it.")
-    return replace(dataset.with_items(dataset.items, *notes), classes=replace(dataset.classes, skeleton=skeleton))
+def with_edges(dataset: Dataset) -> Dataset:
+    if (skeleton := skeleton_of(dataset)).edges:
+        return dataset
+    classes = replace(dataset.classes, skeleton=replace(skeleton, edges=nearest_edges(dataset.subset("train"))))
+    note = "The labels have no edges, so each point is joined to those nearest to it."
+    return replace(dataset.with_items(dataset.items, note), classes=classes)

@@ -73,6 +73,7 @@ def with_skeleton(dataset: Dataset, skeleton: Skeleton, owner: str, partly: bool
             raise InputError(f"{owner} has the point {absent[0]}, which the labels in {dataset.root} lack. {hint}")
     unused = [name for point, name in enumerate(own.names) if point not in sources]
     notes = [f"The labels lack {listed(absent)}."] if absent else []
+    notes += [f"Points are matched to {owner} by their order."] if own.unnamed != skeleton.unnamed else []
     notes += [f"Left out {listed(unused)}, which {owner} lacks."] if unused else []
     if skeleton.swaps is None and own.pairs and not absent and not unused:
         skeleton = skeleton.with_pairs([sources.index(point) for point in pair] for pair in own.pairs)

@@ -77,11 +77,12 @@ def check_frame_count(path: Path, frames: int) -> int:
 
 
 def visible_points(values: Sequence[float], points: int) -> Array:
-    """K x 2 from x, y and visibility for each point, or from x and y alone, where (0, 0) stands for none."""
+    """K x 2 from x, y and visibility for each point, or from x and y alone, where (0, 0) or a negative is none."""
     if len(values) not in (2 * points, 3 * points):
         raise ValueError(f"{len(values)} numbers do not make {points} points")
     rows = np.array(values, float).reshape(points, -1)
-    return np.where(rows[:, 2:] > 0 if rows.shape[1] == 3 else rows.any(axis=1, keepdims=True), rows[:, :2], np.nan)
+    labelled = rows[:, 2] > 0 if rows.shape[1] == 3 else rows.any(axis=1) & (rows >= 0).all(axis=1)
+    return np.where(labelled[:, None], rows[:, :2], np.nan)
 
 
 def split_named(name: str) -> str | None:

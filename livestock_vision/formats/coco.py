@@ -93,7 +93,7 @@ def _pose(path: Path, entry: dict[str, Any], name: str, place: str, skeleton: Sk
     with parsing(f"{path}, {place}", "keypoints", TypeError):
         points = visible_points(list(map(number, entry.get("keypoints") or [0, 0] * len(skeleton))), len(skeleton))
     pose = StatedBox.of_points(points, skeleton, place, name)
-    return pose._replace(xyxy=_box(path, entry, name, place).xyxy) if entry.get("bbox") else pose
+    return _box(path, entry, name, place)._replace(points=points, skeleton=skeleton) if entry.get("bbox") else pose
 
 
 def _outline(entry: dict[str, Any]) -> Array | None:

@@ -16,16 +16,22 @@ from livestock_vision.formats.skeletons import stated_skeleton
 from livestock_vision.formats.tables import read_rows, table_writer
 from livestock_vision.structures import Poses, Skeleton
 
+FRAMES_FOLDER = "labeled-data"
+"""It has a folder for each video."""
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _NO_ANIMAL = "single"
 """The individual that holds a project's landmarks, such as the corners of a pen."""
 _SCORER = "livestock_vision"
 
 
+def is_result(path: Path) -> bool:
+    """A project's models, its plots, its frames with the labels drawn on, and old copies of its labels."""
+    drawn = path.parent.name == FRAMES_FOLDER and path.name.endswith("_labeled")
+    return drawn or path.name.startswith(("dlc-models", "evaluation-results", "training-datasets"))
+
+
 def read_deeplabcut(files: Sequence[Path], image_stems: set[str], faults: Faults) -> Iterator[Annotation]:
     """The CollectedData tables, or with none of those any table of that shape. Their .h5 twins hold pickles."""
-    # A project keeps a merged copy of its labels, as they once were, for each training set.
-    files = [path for path in files if "training-datasets" not in path.parts[-4:]]
     collected = [path for path in files if path.name.casefold().startswith("collecteddata")]
     tables = [path for path in collected or files if path.suffix.lower() == ".csv"]
     for path in collected:

@@ -22,7 +22,7 @@ _PARTS = ("images", "annotations", "annotated", "skeleton")
 def read_deepposekit(files: Sequence[Path], image_stems: set[str], faults: Faults) -> Iterator[Annotation]:
     """Other HDF5 files are passed over."""
     for path in files:
-        if path.suffix.lower() in SUFFIXES:
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith("CollectedData"):
             with faults.collecting(), parsing(path, "DeepPoseKit", LookupError, TypeError), h5py.File(path) as file:
                 if all(part in file for part in _PARTS):
                     yield from _annotations(path, file)

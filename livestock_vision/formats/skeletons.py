@@ -33,8 +33,10 @@ def stated_skeleton(
         if not key or key in keys[:position]:
             raise FileError(place, f"two points are named {names[position]}" if key else "a point has no name")
     links, mirrored = ([(int(a), int(b)) for a, b in given if int(a) != int(b)] for given in (edges, pairs))
-    if not all(0 <= point < len(names) for link in links + mirrored for point in link):
-        raise FileError(place, f"an edge, or a left and right pair, has a point that is not among its {len(names)}")
+    if not all(0 <= point < len(names) for pair in mirrored for point in pair):
+        raise FileError(place, f"a left and right pair has a point that is not among its {len(names)}")
+    # Tools keep the edges of a point that was deleted.
+    links = [link for link in links if min(link) >= 0 and max(link) < len(names)]
     skeleton = Skeleton(tuple(name.strip() for name in names), tuple(dict.fromkeys(links)))
     try:
         return skeleton.with_pairs(mirrored) if mirrored else skeleton

@@ -18,6 +18,11 @@ SUFFIXES = (".slp",)
 _INSTALL = 'reading it needs sleap-io; in the folder of livestock_vision, run: pip install ".[sleap]"'
 
 
+def is_result(path: Path) -> bool:
+    """What training leaves beside a model: predictions, and the labels as they then were."""
+    return path.name.startswith(("labels_gt.", "labels_pr.", "labels_train_gt", "labels_val_gt"))
+
+
 def read_sleap(files: Sequence[Path], image_stems: set[str], faults: Faults) -> Iterator[Annotation]:
     """Only what a person labelled or confirmed is read, and not SLEAP's own predictions."""
     for path in files:
@@ -45,7 +50,7 @@ def _annotations(path: Path, files: Sequence[Path]) -> Iterator[Annotation]:
                 for one in frame.user_instances
             ]
     predicted = len(labels) - check_frame_count(path, sum(map(len, by_video.values())))
-    if not by_video:
+    if not by_video and sum(file.suffix.lower() in SUFFIXES for file in files) == 1:
         raise FileError(path, "holds no labels that a person made or confirmed")
     notes = (f"Left out {count(predicted, 'frame')} of {path.name} that no one labelled.",) if predicted else ()
     taken: dict[Path, str] = {}

@@ -32,6 +32,8 @@ class Poses:
     """The box around each animal's points, or the labelled box of one that has none."""
     numbers: Array
     """From 1. In a video, an animal takes the number of the nearest one in the frames before."""
+    crowd: Array
+    """True for a labelled region of many animals."""
 
     @classmethod
     def of(cls, points: ArrayLike, classes: ArrayLike = 0, scores: ArrayLike = 1.0) -> Self:
@@ -41,7 +43,7 @@ class Poses:
             values = np.dstack([values, np.where(np.isnan(values[..., 0]), values[..., 0], 1)])
         n = len(values)
         classes, scores = np.full(n, classes, np.int64), np.full(n, scores, np.float32)
-        return cls(values, classes, scores, bounds(values[..., :2]), np.arange(1, n + 1))
+        return cls(values, classes, scores, bounds(values[..., :2]), np.arange(1, n + 1), np.zeros(n, bool))
 
     @classmethod
     def from_outputs(cls, outputs: Mapping[str, Array], zoom: tuple[float, float], size: tuple[int, int]) -> Self:

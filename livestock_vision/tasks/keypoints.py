@@ -1,6 +1,7 @@
 """Finding animals, and the named points of each."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -24,9 +25,9 @@ from livestock_vision.data.pose_canvas import (
     usual_length,
 )
 from livestock_vision.data.pose_labels import read_poses
-from livestock_vision.data.pose_splits import PoseSplitter, with_full_skeleton
+from livestock_vision.data.pose_splits import PoseSplitter, with_edges
 from livestock_vision.data.skeletons import poses_in, skeleton_of, with_skeleton
-from livestock_vision.errors import InputError
+from livestock_vision.errors import FileError, InputError
 from livestock_vision.formats.annotations import ANIMAL
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.inference.pose_estimator import FINDER
@@ -95,7 +96,7 @@ class KeypointTask(Task):
             raise InputError(
                 f"data.crop_animals=false suits one animal a frame, of one class, but {found}. Set it to true."
             )
-        return with_full_skeleton(PoseSplitter(recipe.data)(dataset))
+        return with_edges(PoseSplitter(recipe.data)(dataset))
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:
@@ -142,14 +143,20 @@ class KeypointTask(Task):
         return build_pose_network(self.recipe.model, skeleton_of(self.train_data), size, pretrained)
 
     def build_finder(self, pretrained: bool) -> DetectionTask:
-        """Our own detector. It starts from the finder of the run that `model.pretrained` names, if that has one."""
-        start = self.recipe.model.pretrained
-        if isinstance(start, Path):
-            start = next((path for path in (start / "model" / FINDER, start / FINDER) if path.is_dir()), True)
-        recipe = self.recipe.model_copy(update={"model": ModelSettings(pretrained=start)})
-        finder = DetectionTask(recipe, self._boxes.classes, canvas_for_finder(self._boxes, recipe.data.finder_size))
-        finder.setup_network(pretrained)
-        return finder
+        """Our own detector, from what `model.pretrained` names if that fits it, or else from published weights."""
+        canvas, start = canvas_for_finder(self._boxes, self.recipe.data.finder_size), self.recipe.model.pretrained
+
+        def built(weights: Path | bool) -> DetectionTask:
+            finder = DetectionTask(
+                self.recipe.model_copy(update={"model": ModelSettings(pretrained=weights)}), self._boxes.classes, canvas
+            )
+            finder.setup_network(pretrained)
+            return finder
+
+        for path in (start / "model" / FINDER, start / FINDER, start) if isinstance(start, Path) else ():
+            with suppress(FileError):
+                return built(path)
+        return built(bool(start))
 
     def setup_network(self, pretrained: bool) -> None:
         if self.recipe.predict.views > 2:

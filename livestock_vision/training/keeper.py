@@ -93,7 +93,9 @@ class Keeper(Callback):
         scores = [row["scores"][task.scorer.headline] or 0 for row in self.history]
         if scores[-1] >= scores[self.best_row]:
             self.best_row, self.best = len(self.history) - 1, _copy(task, "cpu")
-        self.schedule.stalled = row["epoch"] - self.history[self.best_row]["epoch"]
+        # A network that has yet to score has not stalled.
+        first_best = self.history[scores.index(max(scores))]
+        self.schedule.stalled = row["epoch"] - first_best["epoch"] if max(scores) else 0
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         _check_finite(pl_module)

@@ -112,6 +112,8 @@ def choose_run(recipe: Recipe, name: str) -> Run:
 
 
 def check_outside(output: Path, dataset: Path | None) -> None:
+    # A project may be given by its configuration file.
+    dataset = dataset.parent if dataset and dataset.suffix.lower() == ".yaml" else dataset
     if dataset and output.expanduser().resolve().is_relative_to(dataset.resolve()):
         raise InputError(f"The output {output} lies inside the dataset, which is never written to. Choose another.")
 
