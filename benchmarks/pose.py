@@ -32,6 +32,7 @@ from livestock_vision.settings import DataSettings
 SECONDS = 600
 FOLDERS = {"cattle": "cattle-pose", "mouse": "mouse-openfield"}
 BLOCKS, VAL_BLOCKS, TEST_BLOCKS = 20, (6, 13), (3, 9, 15, 19)
+LIGHT = ("data.image_size=96", "data.finder_size=128", "predict.views=1", "trainer.max_time=0:0:2:0")
 SLEAP = {
     "cattle": {"backbone": "resnet18", "scale": 0.25, "stride": 4, "sigma": 1.5, "rate": 3e-4},
     "mouse": {"backbone": "unet", "scale": 0.25, "stride": 2, "sigma": 2.5, "rate": 1e-3},
@@ -73,16 +74,16 @@ class Bench:
                 write((item.file, item.split) for item in self.dataset.items)
         return root
 
-    def ours(self) -> None:
-        if not (run := lv.Run(self.scratch / f"{self.name}-ours")).finished:
+    def ours(self, side: str = "ours", *settings: str) -> None:
+        if not (run := lv.Run(self.scratch / f"{self.name}-{side}")).finished:
             words = [f"data.root={self.linked_dataset()}", f"output={run.path}", f"trainer.max_time=0:0:0:{SECONDS}"]
-            measure(["-m", "livestock_vision.fit", "pig_pose", "trainer.accelerator=cpu", *words])
+            measure(["-m", "livestock_vision.fit", "pig_pose", "trainer.accelerator=cpu", *words, *settings])
         model, rates = lv.load(run.path), {}
         if self.video:
             started = time.monotonic()
             rates["ONNX"] = sum(1 for _ in model.predict(self.video)) / (time.monotonic() - started)
         scorer = lv.KeypointTask.score(model, self.dataset.subset("test"), model.card.threshold)
-        self.show("ours", run.metrics["training"]["history"][-1]["seconds"], scorer, rates)
+        self.show(side, run.metrics["training"]["history"][-1]["seconds"], scorer, rates)
 
     def peer(self, peer: str, python: str, setting: str = "") -> None:
         folder = self.scratch / f"{self.name}-{peer}"
@@ -137,6 +138,8 @@ def main() -> None:
         for name in arguments.only:
             bench = Bench(name, arguments.data, scratch)
             bench.ours()
+            if bench.video:
+                bench.ours("ours-light", *LIGHT)
             if arguments.sleap:
                 bench.peer("sleap", arguments.sleap, json.dumps(SLEAP[name]))
             bench.peer("ultralytics", sys.executable, arguments.peer_weights)

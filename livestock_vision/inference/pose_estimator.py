@@ -20,8 +20,8 @@ FINDER = "finder"
 
 class PoseEstimator(Predictor):
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self.finder = Predictor(folder / FINDER) if self.card.cropping else None
+        super().__init__(folder, alone=not (folder / FINDER).is_dir())
+        self.finder = Predictor(folder / FINDER, alone=False) if self.card.cropping else None
         self._points = len(self.outputs(np.zeros((1, 1), np.uint8))["points"])
         if self._points != len(self.classes.skeleton or ()):
             raise FileError(folder / CARD_FILE, "is damaged (its skeleton is not that of the model)")

@@ -18,12 +18,14 @@ MAX_GRAPH_MB = 2048
 class Predictor:
     """Needs no torch, and none of the code that trained the model."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, alone: bool = True) -> None:
+        """A graph that is not `alone` takes turns with another, so its threads must not spin while they wait."""
         self.card = ModelCard.load(folder)
         graph = folder / GRAPH_FILE
         check_size(graph, MAX_GRAPH_MB)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        options.add_session_config_entry("session.force_spinning_stop", "0" if alone else "1")
         with parsing(graph, "an ONNX model", Exception):
             self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name

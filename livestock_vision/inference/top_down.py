@@ -12,7 +12,7 @@ from livestock_vision.structures.poses import bounds
 _LEAST_SCORE = 0.1
 _RIVALS, _RIVAL_SHARE = 2, 0.6
 """Past `most`, a few more boxes are tried if they score nearly as well, since their points may be clearer."""
-_SAME_CROP = 0.85
+_SAME_CROP = 0.7
 _CLEAR_POINT = 0.2
 _SAME_ANIMAL = 0.15
 """The median distance between two poses' points, as a share of the animal's length."""

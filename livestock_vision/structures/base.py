@@ -1,10 +1,11 @@
 """Frames, classes, and what every kind of labels offers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from livestock_vision.structures.skeleton import Skeleton
@@ -46,6 +47,28 @@ class Classes:
     @classmethod
     def of(cls, names: Sequence[str]) -> Self:
         return cls(tuple(names), tuple(range(len(names))))
+
+
+class Instances:
+    """Things in one frame, as a dataclass of arrays with a row for each. It may be empty, and slices like an array."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    classes: Array
+    scores: Array
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, index: int | slice | Array | Sequence[int]) -> Self:
+        rows: Any = [index] if isinstance(index, int | np.integer) else index
+        return type(self)(**{name: None if values is None else values[rows] for name, values in vars(self).items()})
+
+    def above(self, threshold: float) -> Self:
+        return self[self.scores >= threshold]
+
+    def relabelled(self, new_class: Array) -> Self:
+        classes = new_class[self.classes]
+        return replace(self, classes=classes)[classes >= 0]
 
 
 class Labels(Protocol):

@@ -1,21 +1,21 @@
 """Boxes around animals, or parts of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from livestock_vision.structures.base import Array, Classes
+from livestock_vision.structures.base import Array, Classes, Instances
 
 MAX_DETECTIONS = 300
 """The most boxes that a model gives, and that scoring counts, in one frame."""
 
 
 @dataclass(frozen=True, eq=False)
-class Boxes:
-    """Boxes in one frame. It may be empty, and slices like an array: `boxes[boxes.scores > 0.5]`."""
+class Boxes(Instances):
+    """Boxes in one frame. It slices: `boxes[boxes.scores > 0.5]`."""
 
     kind: ClassVar[str] = "boxes"
     noun: ClassVar[str] = "box"
@@ -42,14 +42,6 @@ class Boxes:
         boxes = cls.of(xyxy, outputs["classes"], outputs["scores"])
         return boxes[(boxes.scores > 0) & (boxes.sizes > 0).all(axis=1)]
 
-    def __len__(self) -> int:
-        return len(self.xyxy)
-
-    def __getitem__(self, index: int | slice | Array | Sequence[int]) -> Self:
-        rows: Any = [index] if isinstance(index, int | np.integer) else index
-        outlines = None if self.outlines is None else self.outlines[rows]
-        return type(self)(self.xyxy[rows], self.classes[rows], self.scores[rows], self.crowd[rows], outlines)
-
     @property
     def sizes(self) -> Array:
         """Widths and heights, N x 2."""
@@ -65,13 +57,6 @@ class Boxes:
         shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
         own = self.sizes.prod(-1)[:, None]
         return shared / np.maximum(np.where(other.crowd, own, own + other.sizes.prod(-1) - shared), 1e-9)
-
-    def above(self, threshold: float) -> Self:
-        return self[self.scores >= threshold]
-
-    def relabelled(self, new_class: Array) -> Self:
-        classes = new_class[self.classes]
-        return replace(self, classes=classes)[classes >= 0]
 
     @classmethod
     def columns(cls, classes: Classes) -> tuple[str, ...]:

@@ -1,13 +1,13 @@
 """Animals as named points."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from livestock_vision.structures.base import Array, Classes
+from livestock_vision.structures.base import Array, Classes, Instances
 
 _THINNEST = 0.25
 
@@ -18,8 +18,8 @@ def bounds(xy: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Poses:
-    """The animals in one frame. It may be empty, and slices like an array."""
+class Poses(Instances):
+    """The animals in one frame."""
 
     kind: ClassVar[str] = "poses"
     noun: ClassVar[str] = "animal"
@@ -50,13 +50,6 @@ class Poses:
         """One animal, in a whole frame."""
         points = outputs["points"] / (*zoom, 1)
         return cls.of(points.clip(0, (*size, 1))[None], scores=points[:, 2].clip(0, 1).mean())
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def __getitem__(self, index: int | slice | Array | Sequence[int]) -> Self:
-        rows: Any = [index] if isinstance(index, int | np.integer) else index
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property
     def xy(self) -> Array:
@@ -90,13 +83,6 @@ class Poses:
         """With point `i` taken from point `sources[i]`, or missing where that is -1."""
         points = np.where(np.less(sources, 0)[:, None], np.float32("nan"), self.points[:, sources])
         return replace(self, points=points, xyxy=np.where(np.isnan(box := bounds(points[..., :2])), self.xyxy, box))
-
-    def above(self, threshold: float) -> Self:
-        return self[self.scores >= threshold]
-
-    def relabelled(self, new_class: Array) -> Self:
-        classes = new_class[self.classes]
-        return replace(self, classes=classes)[classes >= 0]
 
     @classmethod
     def columns(cls, classes: Classes) -> tuple[str, ...]:
