@@ -8,7 +8,7 @@ import sleap_io
 from PIL import Image
 
 from livestock_vision import InputError, Skeleton
-from livestock_vision.data.pose_canvas import framing, usual_length
+from livestock_vision.data.pose_canvas import framing, poses_from_overhead, usual_length
 from livestock_vision.data.pose_labels import read_poses
 from livestock_vision.data.pose_splits import PoseSplitter
 from livestock_vision.data.sides import with_sides
@@ -117,6 +117,23 @@ def test_the_real_cattle_and_mouse(shared):
     assert "Left and right pairs: fl1/fr1, fl2/fr2, bl1/br1 and bl2/br2." in cattle.notes
     assert mouse.classes.skeleton.swaps == (0, 2, 1, 3)
     assert cattle.classes.skeleton.edges[0] == (2, 1) and points(mouse)[0, 0] == pytest.approx((22.021, 265.928))
+
+
+@pytest.mark.parametrize(
+    ("folder", "overhead"),
+    [("mouse-openfield", True), ("cattle-pose/B", False), ("cattle-pose/C", False), ("pose-formats/yolo", False)],
+)
+def test_a_view_from_above_is_told_from_one_from_the_side(shared, folder, overhead):
+    assert poses_from_overhead(read(shared / folder)) is overhead
+
+
+@pytest.mark.parametrize(("left_hoof", "overhead"), [((30, 10), True), ((34, 38), False)])
+def test_animals_that_all_face_one_way_may_still_be_seen_from_above(tmp_path, left_hoof, overhead):
+    picture(tmp_path / "a.png")
+    coco_poses(
+        tmp_path / "k.json", {"a.png": [[(50, 25), (10, 25), left_hoof, (30, 40)]]}, ["nose", "tail", "fl", "fr"]
+    )
+    assert poses_from_overhead(read(tmp_path)) is overhead
 
 
 def test_real_yolo_horses_have_no_pairs_to_trust(shared):

@@ -157,6 +157,17 @@ def test_cropping_and_resizing_leave_no_bias_at_any_size(length):
     assert len(poses) == 1 and np.abs(poses.xy[0] - xy).max() < 0.05 * max(1, length / 60)
 
 
+@pytest.mark.parametrize(("score", "crops"), [(0.2, 5), (0.5, 20), (0.05, 0)])
+def test_faint_boxes_cost_few_crops_and_sure_ones_are_all_read(score, crops):
+    boxes = np.arange(20)[:, None] * (30, 0, 30, 0) + (0, 0, 20, 20)
+    found, canvas = {"boxes": boxes, "scores": np.full(20, score), "classes": np.zeros(20)}, Canvas(600, 32)
+    points = np.array([(4, 4, 0.1), (28, 28, 0.1)])
+    poses = estimate(
+        np.zeros((32, 600), np.uint8), found, canvas, lambda _: points, Canvas(32, 32), Cropping(100, usual=3), 2
+    )
+    assert len(poses) == crops
+
+
 def test_a_large_animal_is_averaged_down_and_not_sampled():
     stripes = np.tile(np.array([0, 255], np.uint8), (800, 400))
     assert cut(stripes, np.eye(2) / 8, np.array([400.5, 400]), Canvas(64, 64)).std() < 15

@@ -53,7 +53,8 @@ INSERT INTO pictures VALUES (2, '008', 'b.jpg', x'bb', x'000000000000803f');
 POSE_CARD = """{"format_version": 1, "task": "keypoints", "predicts": "poses", "threshold": 0.25, "generated": false,
 "classes": {"names": ["pig"], "ids": [1], "fine": [], "positive": null,
   "skeleton": {"names": ["nose", "tail"], "edges": [[0, 1]], "swaps": null}},
-"canvas": {"width": 32, "height": 32, "scale": null, "stretch": false}, "cropping": {"most": 1, "margin": 0.5}}"""
+"canvas": {"width": 32, "height": 32, "scale": null, "stretch": false},
+"cropping": {"most": 1, "margin": 0.5, "usual": 1}}"""
 POSE_GRAPH = """<ir_version: 8, opset_import: ["" : 18]>
 stored (float[1,32,32,3] images) => (float[1,2,3] points) {
     points = Constant<value = float[1,2,3] {8, 8, 0.5, 24, 24, 0.78}>()

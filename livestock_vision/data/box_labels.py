@@ -22,7 +22,13 @@ READERS: dict[str, Reader] = {"VOC": read_voc, "COCO": read_coco, "YOLO": read_y
 
 def read_boxes(root: Path, settings: DataSettings) -> Dataset:
     folder = DatasetFolder(root, settings.radiometric)
-    paired = pair_labels(folder, READERS, settings.format, "YOLO .txt, Pascal VOC .xml or COCO .json")
+    paired = pair_labels(
+        folder,
+        READERS,
+        settings.format,
+        "YOLO .txt, Pascal VOC .xml or COCO .json",
+        "for keypoints, use the recipe pig_pose",
+    )
     annotations, stems = paired.annotations, folder.index.stems
     beside = {file.suffix.lower() for file in folder.other_files if folded(file.stem) in stems}
     if settings.format == "auto" and (others := beside - {found.file.suffix.lower() for found in annotations.values()}):

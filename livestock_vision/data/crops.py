@@ -20,6 +20,8 @@ class Cropping:
     """The most animals that it gives for a frame."""
     margin: float = 0.15
     """Around the box of an animal's points, as a share of that box's longer side."""
+    usual: int = 1
+    """The most animals that a frame had in training."""
 
 
 def placement(xyxy: Array, canvas: Canvas) -> tuple[float, Array]:

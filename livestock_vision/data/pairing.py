@@ -24,8 +24,13 @@ class Paired:
     """How many images each format labelled."""
 
 
-def pair_labels(folder: DatasetFolder, readers: Mapping[str, Reader], choice: str, wanted: str) -> Paired:
-    """Each image takes its labels from the first of `readers` that has any. `wanted` describes them all."""
+def pair_labels(
+    folder: DatasetFolder, readers: Mapping[str, Reader], choice: str, wanted: str, otherwise: str
+) -> Paired:
+    """Each image takes its labels from the first of `readers` that has any.
+
+    `wanted` describes them all, and `otherwise` says what to do with labels of another kind.
+    """
     paired, unused = Paired(), Faults()
     if choice not in ("auto", *map(str.lower, readers)):
         raise InputError(f"data.format={choice} does not suit this task, which reads {wanted}.")
@@ -44,7 +49,7 @@ def pair_labels(folder: DatasetFolder, readers: Mapping[str, Reader], choice: st
         folder.faults += unused
     elif not paired.annotations:
         held = "images but no labels" if folder.images else "no labels"
-        folder.faults.add(folder.root, f"holds {held} ({wanted if choice == 'auto' else choice})")
+        folder.faults.add(folder.root, f"holds {held} ({wanted if choice == 'auto' else choice}); {otherwise}")
     folder.notes += [f"Read {name} labels for {count(number, 'image')}." for name, number in paired.formats.items()]
     return paired
 

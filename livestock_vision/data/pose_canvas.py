@@ -6,10 +6,10 @@ import numpy as np
 
 from livestock_vision.data.box_canvas import canvas_like, pooled_boxes
 from livestock_vision.data.dataset import Dataset
-from livestock_vision.data.skeletons import all_points, poses_in
+from livestock_vision.data.skeletons import all_points, poses_in, skeleton_of
 from livestock_vision.media.resize import Canvas
 from livestock_vision.settings import DataSettings
-from livestock_vision.structures import Array, Boxes, Poses
+from livestock_vision.structures import Boxes, Poses, Skeleton
 from livestock_vision.structures.poses import bounds
 
 _CROP_AREA = 160 * 160
@@ -65,16 +65,33 @@ def canvas_for_finder(boxes: Dataset, size: int | str) -> Canvas:
     if isinstance(size, str):
         largest = _FINDER_SIDES[1]
         small = np.percentile(pooled_boxes(boxes, Canvas(largest, largest)).sizes.max(axis=1), 10)
-        size = round(np.clip(largest * _SMALL_ANIMAL_PIXELS / small, *_FINDER_SIDES) / 32) * 32
+        twice = 2 * np.median([max(item.image.size) for item in boxes.items])
+        size = round(np.clip(min(largest * _SMALL_ANIMAL_PIXELS / small, twice), *_FINDER_SIDES) / 32) * 32
     return canvas_like(boxes, size)
 
 
 def poses_from_overhead(train: Dataset) -> bool:
-    """From above, the body lies at every angle and no point keeps to one direction from another."""
-    xy = all_points(train)[:: len(train) // 200 + 1].astype(float)
-    steps: Array = (xy[:, :, None] - xy[:, None]).reshape(len(xy), -1, 2) @ (1, 1j)
+    """Labels from one short clip may all face one way, so either of two signs is enough."""
+    places = all_points(train)[:: len(train) // 200 + 1].astype(float) @ (1, 1j)
+    steps = places[:, :, None] - places[:, None]
     steps = np.ma.masked_where(~(np.abs(steps) > 0), np.nan_to_num(steps))
-    steps = steps[:, steps.count(axis=0) >= steps.count(axis=0).max() / 2]
+    steps[:, steps.count(axis=0) < steps.count(axis=0).max() / 2] = np.ma.masked
+    return _lie_every_way(steps.reshape(len(steps), -1)) or _straddle_the_spine(steps, skeleton_of(train))
+
+
+def _lie_every_way(steps: np.ma.MaskedArray) -> bool:
+    """From the side, a hoof is always below the back, and the body is mostly level."""
     directions = steps / np.abs(steps)
     body = directions[:, np.abs(steps).mean(axis=0).argmax()]
     return bool(np.abs(directions.mean(axis=0)).max() < 0.9 and np.abs((body**2).mean()) < 0.6)
+
+
+def _straddle_the_spine(steps: np.ma.MaskedArray, skeleton: Skeleton) -> bool:
+    """From the side, both points of a left and right pair lie on one side of the line from head to tail."""
+    middle = np.setdiff1d(range(len(skeleton)), skeleton.pairs).astype(int)
+    if not skeleton.pairs or len(middle) < 2:
+        return False
+    lengths = np.abs(steps).mean(axis=0)[np.ix_(middle, middle)].filled(0)
+    tail, head = middle[list(np.unravel_index(lengths.argmax(), lengths.shape))]
+    aside = (steps[:, :, tail] * steps[:, head, tail, None].conj()).imag[:, skeleton.pairs]
+    return bool(np.ma.filled((aside[..., 0] * aside[..., 1] < 0).mean(), 0) > 0.8)

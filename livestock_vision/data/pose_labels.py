@@ -40,7 +40,9 @@ _WANTED = "COCO keypoints, YOLO pose with kpt_shape in its data.yaml, DeepLabCut
 def read_poses(root: Path, settings: DataSettings) -> Dataset:
     root = root.parent if root.name.casefold() == "config.yaml" and root.is_file() else root
     folder = DatasetFolder(root, settings.radiometric, packs=(*sleap.SUFFIXES, *deepposekit.SUFFIXES), skip=_is_result)
-    paired = pair_labels(folder, READERS, settings.format, _WANTED)
+    paired = pair_labels(
+        folder, READERS, settings.format, _WANTED, "for boxes with no keypoints, use the recipe pig_ear"
+    )
     annotations = paired.annotations
     folder.notes += dict.fromkeys(note for annotation in annotations.values() for note in annotation.notes)
     skeleton = common_skeleton(annotations.values(), folder)

@@ -82,7 +82,7 @@ def visible_points(values: Sequence[float], points: int) -> Array:
         raise ValueError(f"{len(values)} numbers do not make {points} points")
     rows = np.array(values, float).reshape(points, -1)
     labelled = rows[:, 2] > 0 if rows.shape[1] == 3 else rows.any(axis=1) & (rows >= 0).all(axis=1)
-    return np.where(labelled[:, None], rows[:, :2], np.nan)
+    return np.where(np.c_[labelled], rows[:, :2], np.nan)
 
 
 def split_named(name: str) -> str | None:

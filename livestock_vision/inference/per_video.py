@@ -23,7 +23,7 @@ class PerVideo(ExitStack):
 
     def __init__(self, folder: Path, files: Sequence[Path], card: ModelCard) -> None:
         super().__init__()
-        if not any(map(is_recording, files)):
+        if not (files := list(filter(is_recording, files))):
             raise InputError(f"The {self.purpose} are made from videos, and no source is one.")
         if folder.suffix.lower() == self.suffix:
             raise InputError(f"{folder}: give a folder for the {self.purpose}, which will hold one for each video.")

@@ -9,7 +9,7 @@ from livestock_vision.media.resize import Canvas
 from livestock_vision.structures import Array, Boxes, Poses
 from livestock_vision.structures.poses import bounds
 
-_LEAST_SCORE = 0.1
+_LEAST_SCORE, _SURE_SCORE = 0.1, 0.3
 _RIVALS, _RIVAL_SHARE = 2, 0.6
 """Past `most`, a few more boxes are tried if they score nearly as well, since their points may be clearer."""
 _SAME_CROP = 0.7
@@ -32,6 +32,8 @@ def estimate(
     # The boxes are not clipped to the frame, as those that the crops were trained on were not.
     boxes = Boxes.of(found["boxes"] / np.tile(finder.zoom(size), 2), found["classes"], found["scores"])
     boxes = boxes[(boxes.scores >= _LEAST_SCORE) & (boxes.centres < size).all(axis=1)][: cropping.most + _RIVALS]
+    # A finder that has barely learnt sees faint animals everywhere, and each would cost a crop.
+    boxes = boxes[(boxes.scores >= _SURE_SCORE) | (np.arange(len(boxes)) < cropping.usual + _RIVALS)]
     if len(boxes) > cropping.most:
         boxes = boxes.above(_RIVAL_SHARE * boxes.scores[cropping.most - 1])
 

@@ -76,7 +76,10 @@ def build_pose_network(settings: ModelSettings, skeleton: Skeleton, size: Size, 
     """The paper's network, or else our own on a timm backbone."""
     network: PoseNetwork
     if _is_named(settings.name, STACKED_DENSENET):
-        options = checked(DenseNetOptions, settings.options)
+        try:
+            options = checked(DenseNetOptions, settings.options)
+        except InputError as error:
+            raise InputError(f"model.options: {error}") from None
         if options.front_end == "auto":
             options = options.model_copy(update={"front_end": "densenet121" if settings.pretrained else "plain"})
         network = StackedDenseNet(skeleton, size, options)

@@ -48,7 +48,7 @@ from livestock_vision.structures import Array, Labels, Poses
 from livestock_vision.tasks.base import Augmentation, Batch, Findings, Task
 from livestock_vision.tasks.detection import DetectionTask
 
-_DRAWS = 30_000
+_DRAWS, _SAMPLE_DRAWS = 30_000, 8_000
 _LONE_ANIMAL_THRESHOLD = 0.25
 
 
@@ -132,7 +132,9 @@ class KeypointTask(Task):
     @cached_property
     def cropping(self) -> Cropping:
         most = self.recipe.predict.animals
-        return Cropping(most if most != "auto" else 1 if self._most_labelled == 1 else MAX_ANIMALS)
+        if most == "auto":
+            most = 1 if self._most_labelled == 1 else MAX_ANIMALS
+        return Cropping(most, usual=self._most_labelled)
 
     @cached_property
     def _boxes(self) -> Dataset:
@@ -190,7 +192,9 @@ class KeypointTask(Task):
 
     def default_epochs(self, images: int) -> int:
         """300 draws of each animal, up to 30,000 in all, and never under 3 epochs."""
-        draws = min(300 * sum(map(len, poses_in(self.train_data))), _DRAWS)
+        draws = min(
+            300 * sum(map(len, poses_in(self.train_data))), _SAMPLE_DRAWS if self.train_data.generated else _DRAWS
+        )
         return max(3, round(draws / max(images, self.recipe.data.batch_size)))
 
     def describe(self) -> Iterator[str]:
@@ -231,8 +235,6 @@ class KeypointTask(Task):
     def validation_labels(self, images: Tensor, items: list[Item]) -> list[Labels]:
         if not (finder := self.finder):
             return super().validation_labels(images, items)
-        # An untrained finder sees animals everywhere, and each would cost a crop.
-        cropping = replace(self.cropping, most=min(self.cropping.most, self._most_labelled))
         points = len(skeleton_of(self.val_data))
 
         def points_in(crop: Array) -> Array:
@@ -241,7 +243,7 @@ class KeypointTask(Task):
         def poses(item: Item) -> Poses:
             picture = render(self.val_data.frame(item), self.canvas.scale)
             found = finder.graph_outputs(finder.canvas.resize(picture))
-            return estimate(picture, found, finder.canvas, points_in, self.canvas, cropping, points)
+            return estimate(picture, found, finder.canvas, points_in, self.canvas, self.cropping, points)
 
         return list(map(poses, items))
 
