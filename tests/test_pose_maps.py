@@ -20,6 +20,7 @@ from livestock_vision.models.poses.graph_maps import graph_maps
 from livestock_vision.models.poses.peaks import find_peaks
 from livestock_vision.models.poses.stacked_densenet import DenseNetOptions, StackedDenseNet
 from livestock_vision.models.poses.timm_pose import TimmPose
+from livestock_vision.report.poses import around_animals
 from livestock_vision.settings import AugmentSettings
 from livestock_vision.structures import Classes
 from livestock_vision.structures.poses import bounds
@@ -171,6 +172,13 @@ def test_faint_boxes_cost_few_crops_and_sure_ones_are_all_read(score, crops):
 def test_a_large_animal_is_averaged_down_and_not_sampled():
     stripes = np.tile(np.array([0, 255], np.uint8), (800, 400))
     assert cut(stripes, np.eye(2) / 8, np.array([400.5, 400]), Canvas(64, 64)).std() < 15
+
+
+def test_a_report_zooms_in_on_the_animals_and_keeps_points_on_their_pixels():
+    xy = np.array([(300.5, 60.5), (340.5, 50.5), (320.5, 80.5)])
+    frame, found, truth = around_animals(lv.Frame(spots(xy, (400, 300), 3), Path()), *[lv.Poses.of([xy])] * 2)
+    assert frame.size == (80, 60)
+    np.testing.assert_allclose([found.xy[0], truth.xy[0]], [centroids(frame.pixels)] * 2, atol=0.01)
 
 
 def test_animals_keep_their_numbers_from_frame_to_frame():

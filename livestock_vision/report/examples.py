@@ -1,6 +1,7 @@
 """A report's pictures of predictions beside their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,21 +9,30 @@ from livestock_vision.data.dataset import Dataset
 from livestock_vision.media.scale import Scale
 from livestock_vision.report.overlay import draw
 from livestock_vision.report.page import Picture, Section
-from livestock_vision.structures import Array, Labels, Prediction
+from livestock_vision.structures import Array, Frame, Labels, Prediction
 
+Focus = Callable[[Frame, Any, Any], tuple[Frame, Labels, Labels]]
+"""From a frame, its predictions and its labels, to the same for the part that is worth showing."""
 _EXAMPLES = 6
 _PICTURE_SIDE = 480
 
 
 def example_sections(
-    dataset: Dataset, found: Sequence[Labels], badness: Array, captions: Sequence[str], scale: Scale | None
+    dataset: Dataset,
+    found: Sequence[Labels],
+    badness: Array,
+    captions: Sequence[str],
+    scale: Scale | None,
+    focus: Focus | None = None,
 ) -> list[Section]:
     """The worst images, and a spread of those in the middle of the ranking."""
 
     def picture(index: int) -> Picture:
         item = dataset.items[index]
-        prediction = Prediction(dataset.frame(item), found[index], dataset.classes)
-        return Picture.of(draw(prediction, scale, item.labels, _PICTURE_SIDE), f"{item.file}: {captions[index]}")
+        whole = dataset.frame(item), found[index], item.labels
+        frame, predicted, truth = focus(*whole) if focus else whole
+        prediction = Prediction(frame, predicted, dataset.classes)
+        return Picture.of(draw(prediction, scale, truth, _PICTURE_SIDE), f"{item.file}: {captions[index]}")
 
     ranking = np.argsort(-badness, kind="stable")
     worst = [index for index in ranking[:_EXAMPLES] if badness[index]]

@@ -1,6 +1,7 @@
 """A report's sections about poses."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from livestock_vision.media.scale import Scale
 from livestock_vision.report.examples import example_sections
 from livestock_vision.report.page import Section, Table, heading
 from livestock_vision.report.plots import bars, lines
-from livestock_vision.structures import Array, Poses
+from livestock_vision.structures import Array, Frame, Poses
+from livestock_vision.structures.poses import bounds
 
 Scores = Mapping[str, Mapping[str, float | None]]
 _MOST_BARS = 20
+_ROOM, _CLOSEST = 1.4, 0.2
 
 
 def points_section(per_point: Scores, sigma: float) -> Section:
@@ -53,4 +56,17 @@ def pose_examples(dataset: Dataset, found: Sequence[Poses], by_frame: Array, sca
     """`by_frame` has each frame's mean error, missed animals and false animals."""
     captions = [f"{error:.1f} px, {missed:.0f} missed, {false:.0f} false" for error, missed, false in by_frame]
     badness = by_frame[:, 0] + by_frame[:, 0].mean() * by_frame[:, 2]
-    return example_sections(dataset, found, badness, captions, scale)
+    return example_sections(dataset, found, badness, captions, scale, around_animals)
+
+
+def around_animals(frame: Frame, found: Poses, truth: Poses) -> tuple[Frame, Poses, Poses]:
+    """The part of the frame that holds every animal, since a small one is lost under its own points."""
+    corners, size = np.concatenate([found.xyxy, truth.xyxy]).reshape(-1, 2), np.array(frame.size)
+    if not len(corners):
+        return frame, found, truth
+    box = bounds(corners)
+    sides = np.ceil(size * np.clip(_ROOM * ((box[2:] - box[:2]) / size).max(), _CLOSEST, 1))
+    left, top = start = np.clip((box[:2] + box[2:] - sides) / 2, 0, size - sides).astype(int)
+    pixels = frame.pixels[top : top + int(sides[1]), left : left + int(sides[0])]
+    found, truth = (replace(poses, points=poses.points - (*start, 0)) for poses in (found, truth))
+    return replace(frame, pixels=pixels), found, truth
