@@ -187,7 +187,7 @@ def test_a_clips_frames_stay_on_one_side_and_leave_nothing_behind(tmp_path, grou
     before = snapshot(tmp_path)
     dataset = split(tmp_path, group_by=group_by)
     assert sides(dataset, lambda item: item.file) == 1 and len(labelled(dataset)) == 6
-    spool = dataset.items[0].sampled.spool.path
+    spool = dataset.items[0].sampled.stored.spool.path
     pickle.loads(pickle.dumps(dataset))
     gc.collect()
     assert len(list(spool.iterdir())) == len(dataset) == 40
