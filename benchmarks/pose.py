@@ -80,6 +80,8 @@ class Bench:
             measure(["-m", "livestock_vision.fit", "pig_pose", "trainer.accelerator=cpu", *words, *settings])
         model, rates = lv.load(run.path), {}
         if self.video:
+            # The first prediction finishes loading.
+            next(model.predict(self.video))
             started = time.monotonic()
             rates["ONNX"] = sum(1 for _ in model.predict(self.video)) / (time.monotonic() - started)
         scorer = lv.KeypointTask.score(model, self.dataset.subset("test"), model.card.threshold)

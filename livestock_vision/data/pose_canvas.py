@@ -30,8 +30,8 @@ def framing(poses: Poses, usual: float, margin: float) -> Boxes:
 
     Fewer than half of the points say little of an animal's size, so it is then taken to be at least `usual`.
     """
-    centres, labelled = (poses.xyxy[:, :2] + poses.xyxy[:, 2:])[:, None] / 2, poses.labelled.sum(axis=1)
-    of_box = centres + (poses.sides * (labelled == 0)[:, None])[:, None] * _EDGE_MIDDLES
+    centres, labelled = poses.centres[:, None], poses.labelled.sum(axis=1)
+    of_box = centres + (poses.sizes * (labelled == 0)[:, None])[:, None] * _EDGE_MIDDLES
     spans = np.concatenate([np.where(poses.labelled[..., None], poses.xy, centres), of_box], axis=1)
     sparse = (labelled > 0) & ((labelled < poses.labelled.shape[1] / 2) | (poses.lengths == 0))
     lengths = np.maximum(poses.lengths, usual * sparse)

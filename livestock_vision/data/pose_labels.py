@@ -121,7 +121,7 @@ def _checked(
     bare = poses.labelled.sum(axis=1) == 0
     poses.xyxy[bare] = boxes[bare].clip(0, 1) * np.tile(image.size, 2)
     poses.crowd[:] = bare & np.array([animal.crowd for animal in stated], bool)
-    poses = poses[~bare | (poses.sides > 0).all(axis=1)]
+    poses = poses[~bare | (poses.sizes > 0).all(axis=1)]
     first = sorted({poses.points[row].tobytes() + poses.xyxy[row].tobytes(): row for row in range(len(poses))}.values())
     repairs["Dropped {} listed twice."] += len(poses) - len(first)
     return poses[np.array(first, int)]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from livestock_vision.errors import Faults, FileError
 from livestock_vision.inference.card import CARD_FILE
@@ -50,6 +49,9 @@ def numbered(poses: Poses, last_seen: Array) -> tuple[Poses, Array]:
 
     A number is new only when more animals are in view than ever before.
     """
+    # Every kind of model is loaded through this module, and only poses need the slow import.
+    from scipy.optimize import linear_sum_assignment
+
     apart = np.linalg.norm(poses.xy[:, None] - last_seen[None], axis=3).mean(axis=2)
     rows, known = linear_sum_assignment(apart)
     places = np.full(len(poses), -1)

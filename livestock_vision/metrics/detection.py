@@ -8,7 +8,7 @@ import torch
 from torchmetrics.detection import MeanAveragePrecision
 
 from livestock_vision.metrics.matching import FALSE, IGNORED, best_f1_threshold, match
-from livestock_vision.metrics.scorer import Scorer, Scores, ratio
+from livestock_vision.metrics.scorer import Scorer, Scores, precision_and_recall, ratio
 from livestock_vision.structures import MAX_DETECTIONS, Array, Boxes
 
 # COCO's own steps. torchmetrics' defaults are rounded to float32, which shifts mAP in the fourth digit.
@@ -29,8 +29,7 @@ class DetectionScorer(Scorer):
         true, hits, false = (part.sum() for part in self._counts)
         return {
             **self._average_precision(slice(None)),
-            "precision": ratio(hits, hits + false) or (0.0 if true or false else None),
-            "recall": ratio(hits, true),
+            **precision_and_recall(true, hits, false),
         }
 
     def per_class(self) -> dict[str, dict[str, float | int | None]]:

@@ -23,7 +23,7 @@ def _as_coco(frames: Sequence[Poses], areas: Sequence[Any], classes: int) -> COC
                     "category_id": int(poses.classes[row]) + 1,
                     "keypoints": marked[row].ravel().tolist(),
                     "num_keypoints": int(poses.labelled[row].sum()),
-                    "bbox": [*poses.xyxy[row, :2].tolist(), *poses.sides[row].tolist()],
+                    "bbox": [*poses.xyxy[row, :2].tolist(), *poses.sizes[row].tolist()],
                     "area": float(own_areas[row]),
                     "score": float(poses.scores[row]),
                     "iscrowd": 0,

@@ -8,7 +8,7 @@ import numpy as np
 from livestock_vision.data.skeletons import skeleton_of
 from livestock_vision.metrics.matching import FALSE, best_f1_threshold, match_by
 from livestock_vision.metrics.oks import OKS_SIGMA, oks_precision
-from livestock_vision.metrics.scorer import Scorer, Scores, ratio
+from livestock_vision.metrics.scorer import Scorer, Scores, precision_and_recall, ratio
 from livestock_vision.structures import Array, Poses
 
 PCK_SHARE = 0.05
@@ -89,8 +89,7 @@ class PoseScorer(Scorer):
         true, hits = int(animals.sum()), int((animals & ~self._missed).sum())
         return {
             **{"labelled": true, "found": hits, "missed": true - hits, "false": false},
-            "precision": ratio(hits, hits + false) or (0.0 if true or false else None),
-            "recall": ratio(hits, true),
+            **precision_and_recall(true, hits, false),
             **self._accuracy(animals),
         }
 

@@ -13,6 +13,11 @@ def ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
+def precision_and_recall(true: int, hits: int, false: int) -> Scores:
+    """Finding nothing where there was something has a precision of 0."""
+    return {"precision": ratio(hits, hits + false) or (0.0 if true or false else None), "recall": ratio(hits, true)}
+
+
 class Scorer(ABC):
     """One set of predictions against the truth. Given no threshold, it chooses the best for this set."""
 

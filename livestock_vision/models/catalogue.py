@@ -44,7 +44,8 @@ def _is_named(name: str, known: str) -> bool:
     return known.replace("_", "") == re.sub("[-_ ]", "", name.lower())
 
 
-def _start(network: Detector | PoseNetwork, settings: ModelSettings, pretrained: bool) -> None:
+def load_start(network: Classifier | Detector | PoseNetwork, settings: ModelSettings, pretrained: bool) -> None:
+    """Load the weights that `model.pretrained` names."""
     if pretrained and settings.pretrained:
         network.load_pretrained(settings.pretrained if isinstance(settings.pretrained, Path) else None)
 
@@ -68,7 +69,7 @@ def build_detector(settings: ModelSettings, classes: int, pretrained: bool) -> D
         detector = ultralytics_detector.build(name.replace("rt-detr", "rtdetr"), classes)
     else:
         detector = TimmDetector(name, classes, hold_stem=bool(settings.pretrained))
-    _start(detector, settings, pretrained)
+    load_start(detector, settings, pretrained)
     return detector
 
 
@@ -88,5 +89,5 @@ def build_pose_network(settings: ModelSettings, skeleton: Skeleton, size: Size, 
         if settings.options:
             raise InputError(f"model.options are for {STACKED_DENSENET}; {settings.name} has none.")
         network = TimmPose(settings.name.lower(), len(skeleton), hold_stem=bool(settings.pretrained))
-    _start(network, settings, pretrained)
+    load_start(network, settings, pretrained)
     return network

@@ -53,6 +53,7 @@ class Instances:
     """Things in one frame, as a dataclass of arrays with a row for each. It may be empty, and slices like an array."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    xyxy: Array
     classes: Array
     scores: Array
 
@@ -62,6 +63,15 @@ class Instances:
     def __getitem__(self, index: int | slice | Array | Sequence[int]) -> Self:
         rows: Any = [index] if isinstance(index, int | np.integer) else index
         return type(self)(**{name: None if values is None else values[rows] for name, values in vars(self).items()})
+
+    @property
+    def sizes(self) -> Array:
+        """Widths and heights, N x 2."""
+        return self.xyxy[:, 2:] - self.xyxy[:, :2]
+
+    @property
+    def centres(self) -> Array:
+        return (self.xyxy[:, 2:] + self.xyxy[:, :2]) / 2
 
     def above(self, threshold: float) -> Self:
         return self[self.scores >= threshold]

@@ -42,15 +42,6 @@ class Boxes(Instances):
         boxes = cls.of(xyxy, outputs["classes"], outputs["scores"])
         return boxes[(boxes.scores > 0) & (boxes.sizes > 0).all(axis=1)]
 
-    @property
-    def sizes(self) -> Array:
-        """Widths and heights, N x 2."""
-        return self.xyxy[:, 2:] - self.xyxy[:, :2]
-
-    @property
-    def centres(self) -> Array:
-        return (self.xyxy[:, 2:] + self.xyxy[:, :2]) / 2
-
     def iou(self, other: "Boxes") -> Array:
         """Overlap with each of `other`. Against a crowd it is the share of this box inside it, as in COCO."""
         a, b = self.xyxy[:, None], other.xyxy[None]

@@ -65,19 +65,14 @@ class Poses(Instances):
         return ~np.isnan(self.points[..., 0])
 
     @property
-    def sides(self) -> Array:
-        """The width and height of each box."""
-        return self.xyxy[:, 2:] - self.xyxy[:, :2]
-
-    @property
     def lengths(self) -> Array:
         """The longer side of each box."""
-        return self.sides.max(axis=1)
+        return self.sizes.max(axis=1)
 
     @property
     def areas(self) -> Array:
         """Points along a spine have no width, so a box is taken to be at least a quarter as wide as it is long."""
-        return self.lengths * np.maximum(self.sides.min(axis=1), _THINNEST * self.lengths)
+        return self.lengths * np.maximum(self.sizes.min(axis=1), _THINNEST * self.lengths)
 
     def with_points(self, sources: Sequence[int]) -> Self:
         """With point `i` taken from point `sources[i]`, or missing where that is -1."""

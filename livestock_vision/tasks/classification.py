@@ -21,7 +21,7 @@ from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.resize import Canvas
 from livestock_vision.metrics.calibration import fit_temperature
 from livestock_vision.metrics.classification import MAJORITY, ClassScorer
-from livestock_vision.models.catalogue import build_classifier
+from livestock_vision.models.catalogue import build_classifier, load_start
 from livestock_vision.models.classifiers.base import Classifier
 from livestock_vision.models.classifiers.decision import Decision, View, views
 from livestock_vision.models.freezing import freeze, replace_statistics
@@ -98,9 +98,8 @@ class ClassificationTask(Task):
         return build_classifier(self.recipe.model.name, self.output_count, (self.canvas.width, self.canvas.height))
 
     def build_network(self, pretrained: bool) -> nn.Module:
-        settings, network = self.recipe.model, self.new_network()
-        if pretrained and settings.pretrained:
-            network.load_pretrained(settings.pretrained if isinstance(settings.pretrained, Path) else None)
+        network = self.new_network()
+        load_start(network, self.recipe.model, pretrained)
         return network
 
     def setup_network(self, pretrained: bool) -> None:
