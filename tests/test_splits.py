@@ -20,7 +20,11 @@ def table(rows):
     """From triples of metadata, supplied split and class."""
     items = [
         Item(
-            f"{n}.jpg", ImageInfo((9, 9), 1, b"%d" % n, bytes(256), None), Boxes.of([0, 0, 5, 5], kind), metadata, split
+            f"{n}.jpg",
+            ImageInfo((9, 9), 1, b"%d" % n, bytes(1024), None),
+            Boxes.of([0, 0, 5, 5], kind),
+            metadata,
+            split,
         )
         for n, (metadata, split, kind) in enumerate(rows)
     ]

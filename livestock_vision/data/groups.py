@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -12,6 +13,7 @@ from livestock_vision.data.layout import set_name
 from livestock_vision.errors import InputError, count, suggest
 from livestock_vision.files import folded
 from livestock_vision.formats.tables import column_name
+from livestock_vision.media.frames import thumbnails
 
 USUAL_COLUMNS = ("group", "animal", "pen", "day")
 _MOST_BLOCKS = 20
@@ -77,8 +79,8 @@ def _runs(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Cut into runs of about equal length, each cut moved to where the picture changes most."""
     total = len(items)
     runs = min(_MOST_BLOCKS, max(total // _SMALLEST_BLOCK, min(total, 3)))
-    thumbnails = np.array([np.frombuffer(item.image.thumbnail, np.float32) for item in items], float)
-    change = np.abs(np.diff(thumbnails, axis=0)).sum(axis=1)
+    small = thumbnails([item.image for item in items])
+    change = np.array([cv2.norm(*pair, cv2.NORM_L1) for pair in pairwise(small)])
     edges = np.linspace(0, total, runs + 1)
     windows = np.ceil((edges[:-1] + edges[1:]) / 2).astype(int)
     cuts = [low + int(change[low - 1 : high - 1].argmax()) for low, high in pairwise(windows)]

@@ -1,7 +1,7 @@
 """Any file as frames for a network."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from livestock_vision.media.thermal.thermogram import Thermogram
 from livestock_vision.media.video import is_video, read_video
 from livestock_vision.structures import Array, Frame
 
-_THUMBNAIL = 8
+THUMBNAIL = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class ImageInfo:
     orientation: int
     digest: bytes
     thumbnail: bytes
-    """A tiny copy as float32, to tell how alike two images are."""
+    """A grey copy, `THUMBNAIL` pixels square and stretched from 0 to 255, to tell how alike two images are."""
     spread: Spread | None
     """The range of values in an image of temperatures, or any other of more than 8 bits."""
 
@@ -57,7 +57,7 @@ def read_frames(path: Path, radiometric: bool) -> Iterator[Frame]:
 def inspect_image(path: Path, radiometric: bool = True) -> ImageInfo:
     """Decode the whole file, as cheaply as its format allows, and describe it."""
     if is_image(path):
-        pixels, size, orientation, _ = preview_image(path, _THUMBNAIL)
+        pixels, size, orientation, _ = preview_image(path, THUMBNAIL)
         if radiometric and (frame := _behind_picture(path)):
             pixels = frame.pixels
     else:
@@ -76,9 +76,18 @@ def digest_of(path: Path) -> bytes:
 
 
 def describe(pixels: Array, size: tuple[int, int], orientation: int, digest: bytes) -> ImageInfo:
-    tiny = cv2.resize(np.nan_to_num(pixels).astype(np.float32), (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
-    thumbnail = (tiny if tiny.ndim == 2 else tiny.mean(axis=2)).tobytes()
-    return ImageInfo(size, orientation, digest, thumbnail, spread_of(pixels))
+    spread = spread_of(pixels)
+    if spread:
+        pixels = np.nan_to_num(pixels.astype(np.float32), nan=spread.low).clip(spread.low, spread.high)
+    tiny = cv2.resize(pixels, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA).astype(np.float32)
+    grey = tiny if tiny.ndim == 2 else cv2.cvtColor(tiny, cv2.COLOR_RGB2GRAY)
+    thumbnail = cv2.normalize(grey, grey, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U).tobytes()
+    return ImageInfo(size, orientation, digest, thumbnail, spread)
+
+
+def thumbnails(images: Sequence[ImageInfo]) -> Array:
+    """N x `THUMBNAIL` x `THUMBNAIL`."""
+    return np.frombuffer(b"".join(image.thumbnail for image in images), np.uint8).reshape(-1, THUMBNAIL, THUMBNAIL)
 
 
 def _behind_picture(path: Path) -> Frame | None:

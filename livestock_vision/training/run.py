@@ -11,14 +11,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.seen import read_record, save_seen
 from livestock_vision.errors import FileError, InputError
-from livestock_vision.files import check_format, claim_folder, read_json, replacing, write_json, write_text
-from livestock_vision.formats.annotations import SPLITS
+from livestock_vision.files import claim_folder, read_json, replacing, write_text
 from livestock_vision.formats.tables import read_table, table_writer
 from livestock_vision.settings import Recipe
 from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
 
-FORMAT_VERSION = 1
 # These change how fast a run goes, or what it prints, but not what it learns.
 _FREE_ON_RESUME = {"output", "data.root", "data.workers", "data.cache_mb", "trainer.enable_progress_bar"}
 
@@ -64,14 +63,10 @@ class Run:
     @property
     def images(self) -> dict[str, set[str]]:
         """The digests of each split's image files."""
-        return {split: set(digests) for split, digests in self._record()["images"].items()}
+        return {split: set(digests) for split, digests in read_record(self.path)["images"].items()}
 
     def files(self, split: str) -> set[str]:
         return {row["file"] for _, row in read_table(self.path / "splits.csv", ["file"]) if row["split"] == split}
-
-    def _record(self) -> dict[str, Any]:
-        path = self.path / "run.json"
-        return check_format(path, read_json(path, limit_mb=256), FORMAT_VERSION)
 
     def changes(self, recipe: Recipe) -> list[str]:
         """The keys that keep `recipe` from resuming this run."""
@@ -81,14 +76,13 @@ class Run:
     def begin(self, recipe: Recipe, dataset: Dataset) -> None:
         """Record the recipe and the splits, or check that a run being resumed still has the same."""
         fingerprint = _fingerprint(dataset)
-        if self.checkpoint.exists() and self._record()["data"] != fingerprint:
+        if self.checkpoint.exists() and read_record(self.path)["data"] != fingerprint:
             raise FileError(self.path, "cannot resume, since its images or labels have changed; set another output")
         write_text(self.path / RECIPE_FILE, recipe_text(recipe))
         files = {item.file: item for item in dataset.items}
         with replacing(self.path / "splits.csv") as scratch, table_writer(scratch, ("file", "split", "group")) as write:
             write((item.file, item.split, item.group) for item in files.values())
-        images = {s: [i.image.digest.hex() for i in dataset.subset(s).items] for s in SPLITS}
-        write_json(self.path / "run.json", {"format_version": FORMAT_VERSION, "data": fingerprint, "images": images})
+        save_seen(self.path, dataset, fingerprint)
 
 
 def _fingerprint(dataset: Dataset) -> str:

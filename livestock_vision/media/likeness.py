@@ -1,0 +1,156 @@
+"""How alike two thumbnails are, whatever their tones and whichever way up they lie."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+import cv2
+import numpy as np
+
+from livestock_vision.media.frames import THUMBNAIL
+from livestock_vision.structures import Array
+
+_CHUNK = 512
+_WAVES = 10
+_RINGS, _HARMONICS, _ANGLES = 7, 7, 120
+_MIDDLE = (THUMBNAIL - 1) / 2
+_STEPS = np.arange(THUMBNAIL)
+_ALIGNING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
+_SHARED_GRAIN, _FLAT = 0.6, 0.02
+
+
+def _rows(weights: Array) -> Array:
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+_BLUR = _rows(np.exp(-(np.subtract.outer(_STEPS, _STEPS) ** 2) / (2 * 0.7**2)))
+# Patches five or six pixels wide, which overlap.
+_PATCHES = _rows(np.abs(np.subtract.outer(np.linspace(2, THUMBNAIL - 3, 10), _STEPS)) <= 2)
+_COSINES = np.cos(np.pi * np.outer(np.arange(_WAVES), _STEPS + 0.5) / THUMBNAIL).astype(np.float32)
+_PITCH = np.hypot.outer(np.arange(_WAVES), np.arange(_WAVES)).astype(np.float32)
+_PARITY = (-1.0) ** np.arange(_WAVES)
+_FLIPS = np.array(
+    [np.outer(_PARITY**down, _PARITY**across).ravel() for down in (0, 1) for across in (0, 1)], np.float32
+)
+
+
+def in_chunks(function: Callable[..., Array], *arrays: Array) -> Array:
+    """So that a large set is never held as floats."""
+    starts = range(0, max(len(arrays[0]), 1), _CHUNK)
+    return np.concatenate([function(*(array[start : start + _CHUNK] for array in arrays)) for start in starts])
+
+
+def _unit(rows: Array) -> Array:
+    flat = rows.reshape(len(rows), np.prod(rows.shape[1:]))
+    return (flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(1e-3)).reshape(rows.shape)
+
+
+def _spectrum(pictures: Array) -> Array:
+    """Cosine waves of unit length in all. The finer count for more, or the lighting would decide everything."""
+    return _unit(_COSINES @ _standard(pictures) @ _COSINES.T * _PITCH)
+
+
+def _standard(pictures: Array) -> Array:
+    centred = pictures - pictures.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
+    return _unit(centred) * THUMBNAIL
+
+
+def correlation(first: Array, second: Array) -> Array:
+    """Of each pair as it lies, from -1 to 1."""
+    return (_spectrum(first) * _spectrum(second)).sum(axis=(1, 2))
+
+
+def square_signature(pictures: Array) -> Array:
+    """The same after a flip, a quarter turn or an inversion."""
+    waves = np.abs(_spectrum(pictures))
+    turned, upper = waves.transpose(0, 2, 1), np.triu_indices(_WAVES)
+    return np.hstack([pick(waves, turned)[:, *upper] for pick in (np.maximum, np.minimum)])
+
+
+def square_difference(first: Array, second: Array) -> Array:
+    """For each pair, once the second is flipped and turned to fit best: the largest `_difference`, and the median."""
+    own, other = _spectrum(first), _spectrum(second)
+    fits = [(own * waves).reshape(-1, _WAVES**2) @ _FLIPS.T for waves in (other, other.transpose(0, 2, 1))]
+    best, second = np.abs(np.hstack(fits)).argmax(axis=1), second.copy()
+    second[best & 4 > 0] = second[best & 4 > 0].transpose(0, 2, 1)
+    second[best & 2 > 0] = second[best & 2 > 0, ::-1]
+    second[best & 1 > 0] = second[best & 1 > 0, :, ::-1]
+    difference, contrast = _difference(_standard(_blurred(first)), _standard(_blurred(second)))
+    # Two animals in one place on a plain floor differ in the floor's grain, which a copy shares.
+    same_grain = (difference < _SHARED_GRAIN * contrast + _FLAT).mean(axis=1) >= 0.5
+    blank = np.minimum(first.max(axis=(1, 2)), second.max(axis=(1, 2))) == 0
+    return np.c_[np.where(same_grain & ~blank, difference.max(axis=1), np.inf), np.median(difference, axis=1)]
+
+
+def _blurred(pictures: Array) -> Array:
+    return _BLUR @ pictures.astype(np.float32) @ _BLUR.T
+
+
+def _patch_means(pictures: Array) -> Array:
+    return (_PATCHES @ pictures @ _PATCHES.T).reshape(*pictures.shape[:-2], len(_PATCHES) ** 2)
+
+
+def _difference(first: Array, second: Array) -> tuple[Array, Array]:
+    """For each patch: what one picture has that no change of tone gives the other, and the patch's contrast.
+
+    New colours leave little, while an animal that has moved leaves much, however alike the rest of the pen is.
+    """
+    means = _patch_means(first), _patch_means(second)
+    own, other = (_patch_means(each**2) - mean**2 + 1e-4 for each, mean in zip((first, second), means, strict=True))
+    shared = (_patch_means(first * second) - means[0] * means[1]) ** 2 / (own * other)
+    contrast = np.sqrt(np.maximum(own, other))
+    return contrast * np.sqrt((1 - shared).clip(0)), contrast
+
+
+@cache
+def _ring_waves() -> Array:
+    down, across = np.meshgrid(_STEPS - _MIDDLE, _STEPS - _MIDDLE, indexing="ij")
+    radii = np.linspace(2.5, 13, _RINGS)[:, None, None, None]
+    rings = np.exp(-((np.hypot(down, across) - radii) ** 2) / (2 * 1.3**2))
+    waves = rings * np.exp(1j * np.arange(1, _HARMONICS + 1)[:, None, None] * np.arctan2(down, across))
+    weighted = _unit(waves.reshape(_RINGS * _HARMONICS, -1)).reshape(_RINGS, _HARMONICS, -1)
+    weighted *= np.sqrt(np.arange(1, _HARMONICS + 1))[:, None]
+    return np.ascontiguousarray(weighted.reshape(_RINGS * _HARMONICS, -1).T, np.complex64).view(np.float32)
+
+
+def _harmonics(pictures: Array) -> Array:
+    """Waves around rings about the middle, N x rings x harmonics. A turn changes only their phases."""
+    waves = _standard(pictures).reshape(-1, THUMBNAIL**2) @ _ring_waves()
+    return _unit(waves).view(np.complex64).reshape(-1, _RINGS, _HARMONICS)
+
+
+def round_signature(pictures: Array) -> Array:
+    """Much the same after a flip, a turn by any angle or a slight crop."""
+    waves = _harmonics(pictures)
+    between = _unit(np.concatenate([np.abs(waves), np.abs(waves[:, 1:] - waves[:, :-1])], axis=1))
+    return between.reshape(-1, (2 * _RINGS - 1) * _HARMONICS)
+
+
+def best_turn(first: Array, second: Array) -> Array:
+    """For each pair: how well they correlate at best, whether the second is then mirrored, and its angle."""
+    own, other = _harmonics(first), _harmonics(second)
+    angles = np.linspace(0, 2 * np.pi, _ANGLES, endpoint=False)
+    turns = np.exp(1j * np.outer(np.arange(1, _HARMONICS + 1), angles)).astype(np.complex64)
+    fits = np.hstack([((own * each).sum(axis=1) @ turns).real for each in (other.conj(), other)])
+    mirrored, step = np.divmod(fits.argmax(axis=1), _ANGLES)
+    return np.c_[fits.max(axis=1), mirrored, angles[step]]
+
+
+def warped_difference(first: Array, second: Array, mirrored: float, angle: float) -> float:
+    """The largest `_difference` of one pair where they overlap, once aligned from this start."""
+    first, second = _blurred(np.stack([first, second[::-1] if mirrored else second]))
+    warp = cv2.getRotationMatrix2D((_MIDDLE, _MIDDLE), -np.degrees(angle), 1).astype(np.float32)
+    inner = np.pad(np.ones((THUMBNAIL - 4,) * 2, np.uint8), 2)
+    # OpenCV raises where the pictures will not align.
+    with suppress(cv2.error):
+        _, fitted = cv2.findTransformECC(first, second, warp, cv2.MOTION_AFFINE, _ALIGNING, inner, 1)
+        flags, size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, first.shape
+        moved, inside = (cv2.warpAffine(each, fitted, size, flags=flags) for each in (second, inner.astype(np.float32)))
+        overlap = (inside > 0.5) & (inner > 0)
+        if (whole := _patch_means(overlap.astype(np.float32)) > 0.999).mean() > 1 / 3:
+            pair = [(each - each[overlap].mean()) / max(each[overlap].std(), 1e-3) for each in (first, moved)]
+            difference, contrast = (each[whole] for each in _difference(*pair))
+            # Any one shape on a plain ground can be warped into another.
+            if (difference < _SHARED_GRAIN * contrast).mean() >= 2 / 3:
+                return float(difference.max())
+    return np.inf
