@@ -3,14 +3,16 @@
 import csv
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import yaml
 
 from livestock_vision.errors import Faults, FileError, listed
-from livestock_vision.files import parsing, read_yaml, spelling_key
+from livestock_vision.files import parsing, read_yaml, spelling_key, write_text
 from livestock_vision.formats.annotations import PIXEL_CENTRE, Annotation, StatedBox, number, stated_path
 from livestock_vision.formats.skeletons import stated_skeleton
 from livestock_vision.formats.tables import read_rows, table_writer
@@ -22,6 +24,8 @@ _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _NO_ANIMAL = "single"
 """The individual that holds a project's landmarks, such as the corners of a pen."""
 _SCORER = "livestock_vision"
+_LABELLER = "model-labelled"
+_DISPLAY = {"skeleton_color": "black", "pcutoff": 0.6, "dotsize": 8, "alphavalue": 0.7, "colormap": "rainbow"}
 
 
 def is_result(path: Path) -> bool:
@@ -113,15 +117,47 @@ def deeplabcut_writer(path: Path, skeleton: Skeleton, several: bool) -> Iterator
         try:
             yield add
         finally:
-            columns = [
-                (_SCORER, f"animal_{animal}", name, value)
-                for animal in range(1, most + 1)
-                for name in skeleton.names
-                for value in ("x", "y", "likelihood")
-            ]
-            first, *more = [row for row in zip(_LEVELS, *columns, strict=True) if several or row[0] != "individuals"]
+            first, *more = _header(_SCORER, most, skeleton, ("x", "y", "likelihood"), several)
             waiting.seek(0)
             with table_writer(path, first) as write:
                 write(more)
                 for frame, *cells in csv.reader(waiting, quoting=csv.QUOTE_NONNUMERIC):
-                    write([[int(frame), *cells, *[""] * (len(columns) - len(cells))]])
+                    write([[int(frame), *cells, *[""] * (most * width - len(cells))]])
+
+
+def write_project(folder: Path, frames: Mapping[Path, Poses | None], skeleton: Skeleton, most: int) -> None:
+    """A config.yaml, and a model's labels for `frames`, which lie in a folder for each video. `most` counts animals."""
+    videos: dict[Path, list[list[object]]] = {}
+    for frame, poses in frames.items():
+        points = np.full((most, len(skeleton), 2), np.nan)
+        if poses:
+            points[: len(poses)] = poses.xy - PIXEL_CENTRE
+        cells = ["" if math.isnan(value) else value for value in points.round(2).ravel().tolist()]
+        videos.setdefault(frame.parent, []).append([FRAMES_FOLDER, frame.parent.name, frame.name, *cells])
+    header = _header(_LABELLER, most, skeleton, ("x", "y"), several=most > 1)
+    first, *more = [(level, "", "", *cells) for level, *cells in header]
+    for video, rows in videos.items():
+        with table_writer(video / f"CollectedData_{_LABELLER}.csv", first) as write:
+            write([*more, *rows])
+    names = list(skeleton.names)
+    several = {"individuals": _animals(most), "uniquebodyparts": [], "multianimalbodyparts": names}
+    config = {
+        "Task": "suggested",
+        "scorer": _LABELLER,
+        "project_path": str(folder.resolve()),
+        "multianimalproject": most > 1,
+        "video_sets": {f"videos/{video.name}.mp4": {} for video in videos},
+        **({**several, "bodyparts": "MULTI!"} if most > 1 else {"bodyparts": names}),
+        "skeleton": [[names[start], names[end]] for start, end in skeleton.edges],
+        **_DISPLAY,
+    }
+    write_text(folder / "config.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
+
+
+def _animals(most: int) -> list[str]:
+    return [f"animal_{number}" for number in range(1, most + 1)]
+
+
+def _header(scorer: str, most: int, skeleton: Skeleton, values: Sequence[str], several: bool) -> list[tuple[str, ...]]:
+    columns = product([scorer], _animals(most), skeleton.names, values)
+    return [row for row in zip(_LEVELS, *columns, strict=True) if several or row[0] != "individuals"]

@@ -7,11 +7,14 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+import yaml
+
 from livestock_vision.errors import Faults, FileError, count
-from livestock_vision.files import folded, parsing, read_text, read_yaml
+from livestock_vision.files import folded, parsing, read_text, read_yaml, write_text
 from livestock_vision.formats.annotations import Annotation, StatedBox, number, outline_of, visible_points
 from livestock_vision.formats.skeletons import check_point_count, stated_skeleton
-from livestock_vision.structures import Skeleton
+from livestock_vision.structures import Boxes, Classes, Poses, Skeleton
 
 MAX_CLASSES = 10_000
 _CLASS_FILES = {"classes.txt", "labels.txt", "names.txt", "_classes.txt", "_darknet.labels"}
@@ -148,3 +151,19 @@ def _box(line: str, place: str, classes: _ClassList | None, skeletons: dict[int,
         raise ValueError(f"{count(len(values), 'number')} after the class make neither a box nor a polygon")
     xs, ys = values[::2], values[1::2]
     return StatedBox(name, (min(xs), min(ys), max(xs), max(ys)), place, outline=outline_of(values))
+
+
+def write_yolo(path: Path, size: tuple[int, int], labels: Boxes | Poses) -> None:
+    lines = []
+    for row, box in enumerate(np.hstack([labels.centres, labels.sizes]) / np.tile(size, 2)):
+        points = labels.xy[row] / size if isinstance(labels, Poses) else ()
+        triples = ["0 0 0" if np.isnan(x) else f"{x:.6f} {y:.6f} 2" for x, y in points]
+        lines.append(" ".join([str(labels.classes[row]), *(f"{value:.6f}" for value in box), *triples]) + "\n")
+    write_text(path, "".join(lines))
+
+
+def write_data_yaml(path: Path, subsets: Mapping[str, str], classes: Classes, made_by: str) -> None:
+    """The points' names and pairs are left out, since CVAT would take their keys for subsets."""
+    shape = {"kpt_shape": [len(classes.skeleton), 3]} if classes.skeleton else {}
+    content = {**subsets, **shape, "names": dict(enumerate(classes.names))}
+    write_text(path, f"# {made_by}\n{yaml.safe_dump(content, allow_unicode=True, sort_keys=False)}")

@@ -1,5 +1,6 @@
-"""Reading image files, upright and at their full depth."""
+"""Image files, upright and at their full depth."""
 
+import io
 import math
 from numbers import Real
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 import cv2
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from livestock_vision.errors import FileError
 from livestock_vision.files import check_size, parsing
@@ -22,6 +23,8 @@ MAX_FILE_MB = 512
 
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_VALUES_CHUNK = b"vaLS"
+"""A private PNG chunk that holds a TIFF. Its last capital tells editors to drop it if they change the picture."""
 
 
 class Decoded(NamedTuple):
@@ -50,6 +53,15 @@ def preview_image(path: Path, least_side: int | None) -> Decoded:
     )
 
 
+def write_png(path: Path, picture: Array, values: Array | None = None) -> None:
+    """An 8-bit picture for any viewer. The deeper `values` that it shows lie inside it, and are what we read."""
+    chunks = PngImagePlugin.PngInfo()
+    if values is not None:
+        tifffile.imwrite(content := io.BytesIO(), values, compression="zlib")
+        chunks.add(_VALUES_CHUNK, content.getvalue(), after_idat=True)
+    Image.fromarray(picture).save(path, "PNG", pnginfo=chunks)
+
+
 def check_pixels(path: Path, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise FileError(path, f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
@@ -70,9 +82,9 @@ def _decode(path: Path, least_side: int | None) -> Decoded:
         return Decoded(pixels, size, orientation, zoom)
 
 
-def _decode_tiff(path: Path) -> Decoded | None:
+def _decode_tiff(path: Path, content: io.BytesIO | None = None) -> Decoded | None:
     """A grey or RGB TIFF. None for palette, CMYK and other colour models, which Pillow converts."""
-    with tifffile.TiffFile(path) as tiff:
+    with tifffile.TiffFile(content or path) as tiff:
         page, series = tiff.pages.first, tiff.series[0]
         size = (page.imagewidth, page.imagelength)
         check_pixels(path, *size)
@@ -103,6 +115,9 @@ def _decode_picture(path: Path, file: BinaryIO, least_side: int | None) -> Decod
         if least_side:
             image.draft(None, (least_side, least_side))
         image.load()
+        for name, content, *_ in getattr(image, "private_chunks", ()):
+            if name == _VALUES_CHUNK and (values := _decode_tiff(path, io.BytesIO(content))) and values.size == size:
+                return values
         # Pillow turns a TIFF upright as it loads it, and removes the tag.
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if deep_colour:
