@@ -1,6 +1,5 @@
 """The frames that are worth considering for labelling: a bounded number, each new and unlike the others."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,15 @@ from livestock_vision.data.clips import ClipSampler, SampledFrame
 from livestock_vision.data.copies import find_copies
 from livestock_vision.data.labelled import with_labels
 from livestock_vision.errors import Faults, count
-from livestock_vision.media.frames import ImageInfo, describe, digest_of, inspect_image, is_recording, read_frames
+from livestock_vision.media.frames import (
+    THUMBNAIL,
+    ImageInfo,
+    describe,
+    digest_of,
+    inspect_image,
+    is_recording,
+    read_frames,
+)
 from livestock_vision.media.images import is_image, preview_image
 from livestock_vision.media.scale import Scale, render, spread_of
 from livestock_vision.media.sources import find_media
@@ -21,6 +28,8 @@ from livestock_vision.structures import Array, Frame
 
 Progress = Callable[[str], None]
 _FRAMES_A_REPORT = 100
+_SAME_FRAME = 0.08
+"""The limit for copies: enough for a recompression. The usual one would merge frames in which the animals moved."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +86,7 @@ def gather(
 
     on_progress("Looking for copies")
     known = [*known, *(each.image for each in found if each.source in labelled)]
-    old = set(find_copies([each.image for each in found], known)[:, 0].tolist())
+    old = set(find_copies([each.image for each in found], known, _SAME_FRAME)[:, 0].tolist())
     new = [each for row, each in enumerate(found) if row not in old and each.source not in labelled]
     stills = [row for row, each in enumerate(new) if not each.sampled]
     spare = set(rng.permutation(stills)[most:].tolist())
@@ -89,7 +98,7 @@ def gather(
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Less each that is a copy of an earlier one. A search finds only an image's nearest copies, so it is repeated."""
-    while len(pairs := find_copies([candidate.image for candidate in candidates])):
+    while len(pairs := find_copies([candidate.image for candidate in candidates], limit=_SAME_FRAME)):
         kept = np.ones(len(candidates), bool)
         for first, later in sorted(pairs.tolist()):
             kept[later] &= not kept[first]
@@ -120,5 +129,7 @@ class _WholeFrames(ClipSampler):
             yield from frames
 
     def _store(self, frame: Frame, digest: bytes) -> SampledFrame:
-        image = describe(frame.pixels, frame.size, 1, hashlib.sha1(frame.pixels.tobytes()).digest())
-        return SampledFrame(frame.index, frame.time, image, self._spool.store(frame.pixels))
+        # Described as the file that it would be written as, so that an earlier round's is known at once.
+        stored = self._spool.store(frame.pixels)
+        image = describe(preview_image(stored.path, THUMBNAIL).pixels, frame.size, 1, digest_of(stored.path))
+        return SampledFrame(frame.index, frame.time, image, stored)

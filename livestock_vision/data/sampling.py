@@ -1,10 +1,7 @@
 """Choosing varied frames, by K-means on small pictures."""
 
-import warnings
-
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from livestock_vision.data.candidates import Candidate
 from livestock_vision.media.resize import as_unit_rgb, resized
@@ -24,9 +21,9 @@ def varied_rows(pictures: Array, count: int, rng: np.random.Generator, merit: Ar
     """A row from each of `count` clusters: the one nearest its centre, or the one of most `merit`."""
     if len(pictures) <= count:
         return np.arange(len(pictures))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        kmeans = MiniBatchKMeans(count, n_init=3, random_state=int(rng.integers(2**31))).fit(pictures)
-    clusters = kmeans.labels_
+    # By default a small cluster is given up, but a rare view is just what is wanted.
+    kmeans = MiniBatchKMeans(count, n_init=3, reassignment_ratio=0, init_size=len(pictures))
+    clusters = kmeans.set_params(random_state=int(rng.integers(2**31))).fit_predict(pictures)
     cost = np.linalg.norm(pictures - kmeans.cluster_centers_[clusters], axis=1) if merit is None else -merit
     order = np.lexsort((cost, clusters))
     # A cluster may be left empty, and then the others' runners-up fill its place.
