@@ -21,7 +21,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import livestock_vision as lv
 from livestock_vision.inference.gallery import Gallery, Portrait, similarity
-from livestock_vision.training.preparation import prepare, settings_for
+from livestock_vision.training.preparation import prepare, settings_for, split_data
 from livestock_vision.training.recipes import find_recipe
 from livestock_vision.training.studies import MOST_TREES, Features, grow_forests
 
@@ -127,7 +127,9 @@ def forest(data: Path, scratch: Path) -> None:
 def trees(data: Path) -> None:
     """Refitting is timed at four sizes, and a line through them gives the other 96."""
     recipe = settings_for(lv.ClassicalTask, find_recipe("papers/pca_random_forest"))
-    features = Features(*prepare(lv.ClassicalTask, recipe, data, pretrained=False))
+    features = Features(
+        *prepare(lv.ClassicalTask, recipe, split_data(lv.ClassicalTask, recipe, data), pretrained=False)
+    )
     started = time.monotonic()
     list(grow_forests(features))
     ours = time.monotonic() - started

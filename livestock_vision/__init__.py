@@ -8,6 +8,7 @@ from livestock_vision.environment import opt_out
 opt_out()
 
 if TYPE_CHECKING:
+    from livestock_vision.audit.checking import check
     from livestock_vision.errors import Faults, InputError
     from livestock_vision.herd.calibrate import calibrate
     from livestock_vision.herd.round_tables import measure_temperatures, temperature
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from livestock_vision.inference.predictor import Predictor
     from livestock_vision.inference.recogniser import Recogniser
     from livestock_vision.inference.results import write_predictions
+    from livestock_vision.inference.suggesting import suggest
     from livestock_vision.media.thermal.readers import read_thermal, read_thermal_frames, thermal_reader
     from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
     from livestock_vision.metrics.classification import ClassScorer
@@ -61,6 +63,8 @@ _MODULES = {
     "read_thermal": "media.thermal.readers",
     "read_thermal_frames": "media.thermal.readers",
     "thermal_reader": "media.thermal.readers",
+    "check": "audit.checking",
+    "suggest": "inference.suggesting",
     "evaluate": "training.evaluate",
     "load": "inference.loading",
     "Bout": "inference.bouts",
@@ -104,6 +108,7 @@ __all__ = [
     "Task",
     "Thermogram",
     "calibrate",
+    "check",
     "evaluate",
     "find_bouts",
     "load",
@@ -111,6 +116,7 @@ __all__ = [
     "read_thermal",
     "read_thermal_frames",
     "study",
+    "suggest",
     "temperature",
     "thermal_reader",
     "train",

@@ -40,6 +40,10 @@ class Faults(list[FileError]):
             self.append(error)
 
     def raise_if_any(self, subject: str) -> None:
+        if self:
+            raise InputError(self.summary(subject))
+
+    def summary(self, subject: str) -> str:
         places: dict[str, list[str]] = {}
         for fault in self:
             places.setdefault(fault.cause, []).append(fault.place)
@@ -48,8 +52,7 @@ class Faults(list[FileError]):
             lines += [f"  {place}: {cause}" for place in found[:_PLACES_SHOWN]]
         if len(self) > len(lines):
             lines.append(f"  and {len(self) - len(lines)} more")
-        if lines:
-            raise InputError("\n".join([f"{subject} has {count(len(self), 'fault')}:", *lines]))
+        return "\n".join([f"{subject} has {count(len(self), 'fault')}:", *lines])
 
 
 def count(number: int, noun: str) -> str:

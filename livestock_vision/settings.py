@@ -22,6 +22,7 @@ from livestock_vision.errors import InputError, suggest
 
 MAX_IMAGE_SIZE = 4096
 MAX_ANIMALS = 100
+MAX_FOLDS = 200
 
 
 def _lower(value: Any) -> Any:
@@ -97,6 +98,8 @@ class DataSettings(_Group):
     val_share: Share = 0.15
     test_share: Share = 0.15
     group_by: Names = []
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | Annotated[Literal["each"], BeforeValidator(_lower)] | None = None
+    fold: PositiveInt | None = None
     clip_frames: Annotated[int, Field(ge=1, le=10_000)] | Auto = "auto"
     balance: Fraction = 0.5
     image_size: ImageSize = "auto"

@@ -9,7 +9,7 @@ import livestock_vision as lv
 from livestock_vision.media.video import read_video
 from livestock_vision.models import timm_networks, weights
 from livestock_vision.models.weights import read_weights
-from livestock_vision.training.preparation import prepare, settings_for
+from livestock_vision.training.preparation import prepare, settings_for, split_data
 from livestock_vision.training.recipes import find_recipe
 from tests.builders import coco_poses, command, rows, save, snapshot, video
 
@@ -118,7 +118,7 @@ def test_one_downloaded_file_starts_both_networks_with_no_hub(data, tmp_path, mo
     file = weights.fetch("timm/mobilenetv4_conv_small.e2400_r224_in1k", "model.safetensors")
     monkeypatch.setattr(timm_networks, "fetch", None)
     recipe = settings_for(lv.KeypointTask, find_recipe("pig_pose"), {"model.pretrained": shutil.copy(file, tmp_path)})
-    task, _ = prepare(lv.KeypointTask, recipe, data, pretrained=True)
+    task, _ = prepare(lv.KeypointTask, recipe, split_data(lv.KeypointTask, recipe, data), pretrained=True)
     for network in (task.network, task.finder.network):
         assert network.backbone.net.conv_stem.weight.equal(read_weights(file)["conv_stem.weight"])
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli import identity, thermal
+from livestock_vision.cli import audit, identity, labelling, thermal
 from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, show_scores, show_table, warn_generated
 from livestock_vision.console import console
 from livestock_vision.errors import count, listed
@@ -49,6 +49,10 @@ def fit(
     with exit_codes():
         run = lv.train(recipe, settings or [])
         show_scores(metrics := run.metrics)
+        if "folds" in metrics:
+            results.print(f"Report: {run.report}")
+            results.print("For a model to use, run this again without data.folds.")
+            return
         show_table(Table.of("", {"model": metrics["model"]}))
         if threshold := metrics["threshold"]:
             results.print(f"Predictions need a confidence of {threshold:.3f}; predict --confidence sets another.")
@@ -119,5 +123,7 @@ def predict(
     finish(written.faults)
 
 
+app.add_typer(audit.verbs)
+app.add_typer(labelling.verbs)
 app.add_typer(thermal.verbs)
 app.add_typer(identity.verbs)

@@ -13,6 +13,7 @@ from rich.table import Column, Table
 from livestock_vision.console import console
 from livestock_vision.errors import Faults, InputError
 from livestock_vision.report import page
+from livestock_vision.report.scores import score_notes, score_tables
 
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 RunFolder = Annotated[Path, typer.Argument(help="A run folder made by fit.")]
@@ -47,7 +48,12 @@ def show_table(content: page.Table, title: str | None = None) -> None:
 
 
 def show_scores(metrics: Mapping[str, Any]) -> None:
-    show_table(page.score_table(metrics), "Scores on generated data" if metrics["generated"] else None)
+    first, *more = score_tables(metrics)
+    show_table(first, "Scores on generated data" if metrics["generated"] else None)
+    for table in more:
+        show_table(table)
+    for note in score_notes(metrics):
+        results.print(note)
 
 
 def warn_generated() -> None:

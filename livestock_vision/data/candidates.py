@@ -69,6 +69,9 @@ def gather(
 ) -> tuple[list[Candidate], list[str]]:
     """Up to `most` images, and about as many frames shared among the recordings. Also returns notes."""
     files = find_media(sources, faults)
+    # Temperatures exported beside a picture of the same name are that image again.
+    pictured = {file.with_suffix("") for file in files if is_image(file)}
+    files = [file for file in files if is_image(file) or is_recording(file) or file.with_suffix("") not in pictured]
     labelled = with_labels([file for file in files if not is_recording(file)], filter(Path.is_dir, sources))
     digests = {image.digest for image in known}
     sampler = _WholeFrames(math.ceil(most / max(1, sum(map(is_recording, files)))), faults, on_progress)

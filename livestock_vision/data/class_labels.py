@@ -22,6 +22,8 @@ LABEL = "label"
 """The metadata column that keeps each image's class as it was read, before `data.classes` merges any."""
 SUBFOLDER = "subfolder"
 """The metadata column for the folder within a class folder."""
+ANIMAL_COLUMNS = ("animal", LABEL)
+"""Where the classes are individuals."""
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 
 
@@ -31,6 +33,7 @@ def read_categories(root: Path, settings: DataSettings, columns: Sequence[str] =
     rows = folder.metadata
     column = next((name for name in columns if any(row.get(name) for row in rows.values())), None)
     places = {} if column else _class_folders(folder, columns[0])
+    folder.formats.append("metadata.csv" if column else "class folders")
     if column:
         stated = _from_column(folder, column)
     else:

@@ -11,8 +11,8 @@ from livestock_vision.data.class_groups import group_classes, group_sightings
 from livestock_vision.data.class_labels import LABEL
 from livestock_vision.data.classes import positions
 from livestock_vision.data.dataset import Dataset, Item, group_count, items_by
-from livestock_vision.data.groups import in_blocks
-from livestock_vision.data.splits import FINER, Splitter, absent_from
+from livestock_vision.data.split_rules import FINER, absent_from
+from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError, count, listed
 from livestock_vision.files import folded
 from livestock_vision.structures import UNKNOWN
@@ -21,7 +21,8 @@ _MERGE = 'data.classes merges or drops classes, as in data.classes="{rolling: ab
 
 
 def _class_of(item: Item) -> int:
-    return int(item.labels.classes[0])
+    """-1 for a stranger to the model that is being scored."""
+    return int(next(iter(item.labels.classes), -1))
 
 
 def _strata(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -37,7 +38,11 @@ class ClassSplitter(Splitter):
     """Fine classes are shared out too. One that is too small for that, within a larger class, stays in train."""
 
     def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
+        self._fine = list(dict.fromkeys(item.metadata[LABEL] for item in dataset.items))
         return group_classes(dataset, self.settings.group_by)
+
+    def part(self, item: Item) -> Hashable:
+        return item.metadata[LABEL]
 
     def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
         small = [
@@ -50,7 +55,6 @@ class ClassSplitter(Splitter):
             head = f"{dataset.root} has {count(len(small), 'class')} too small to split:"
             raise InputError("\n".join([head, *small, advice]))
         fine = items_by(lambda item: item.metadata[LABEL], pool)
-        self._fine = list(fine)
         large = {name for name, members in fine.items() if group_count(members) > len(splits)}
         served = {_class_of(fine[name][0]) for name in large}
         items = []
@@ -83,7 +87,21 @@ class IdentitySplitter(Splitter):
     new_animals = False
 
     def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
-        return group_sightings(dataset, self.settings.group_by)
+        """Strangers that would all be one group are made two, one for val and one for test."""
+        dataset, by = group_sightings(dataset, self.settings.group_by)
+        unknown = positions(dataset.classes).get(UNKNOWN)
+        strangers = [item for item in dataset.items if _class_of(item) == unknown]
+        if by and group_count(strangers) == 1:
+            half = {item.name: f"{UNKNOWN}/{1 + 2 * n // len(strangers)}" for n, item in enumerate(strangers)}
+            dataset = dataset.with_items(replace(i, group=half.get(i.name, i.group)) for i in dataset.items)
+        return dataset, by
+
+    def part(self, item: Item) -> Hashable:
+        return _class_of(item)
+
+    def testable(self, items: list[Item]) -> list[Item]:
+        """An animal's only group stays in train."""
+        return [item for own in items_by(_class_of, items).values() if group_count(own) > 1 for item in own]
 
     def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
         """An animal with two groups serves val or test, in turn. One with a single group stays in train.
@@ -92,8 +110,6 @@ class IdentitySplitter(Splitter):
         """
         unknown = positions(dataset.classes).get(UNKNOWN)
         strangers = [item for item in pool if _class_of(item) == unknown]
-        if strangers and group_count(strangers) < len(splits):
-            strangers = [replace(i, group=f"{UNKNOWN}/{i.group}") for i in in_blocks(strangers, lambda item: None)]
         sides = dict(zip(dict.fromkeys(item.group for item in strangers), cycle(splits)))
         items, turns = [], cycle(splits)
         for stratum in _strata([item for item in pool if _class_of(item) != unknown], _class_of):

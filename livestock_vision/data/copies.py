@@ -15,13 +15,15 @@ CANDIDATES = 5
 NO_PAIRS = np.zeros((0, 2), np.int64)
 _MOST_DIFFERENCE = 0.3
 _SHARE_OF_USUAL = 0.4
-_RECOMPRESSION = 0.06
+_SURE_SHARE = 2 / 3
+RECOMPRESSION = 0.06
 _WORTH_ALIGNING = 0.92
 _ALIGNED = 0.08
-_KD_TREES = {"algorithm": 1, "trees": 4}
+_CHANCE_PAIRS = 100
+_KD_TREES = 1
 
 
-def find_copies(images: Sequence[ImageInfo], among: Sequence[ImageInfo] | None = None) -> Array:
+def find_copies(images: Sequence[ImageInfo], among: Sequence[ImageInfo] | None = None, limit: float = 0) -> Array:
     """Pairs of an image and a copy of it in `among`, or else in `images`. The closest come first.
 
     A copy may be resized, recompressed, flipped, turned, slightly cropped or recoloured.
@@ -32,24 +34,34 @@ def find_copies(images: Sequence[ImageInfo], among: Sequence[ImageInfo] | None =
     first = {image.digest: row for row, image in reversed(list(enumerate(others)))}
     same = [(row, first[image.digest]) for row, image in enumerate(images) if image.digest in first]
     own = thumbnails(images)
-    alike = _look_alikes(own, own if among is None else thumbnails(among))
+    alike = _look_alikes(own, own if among is None else thumbnails(among), limit or copy_limit(images, others))
     pairs = np.vstack([np.array(same, np.int64).reshape(-1, 2), alike])
     if among is None:
         pairs = np.sort(pairs[pairs[:, 0] != pairs[:, 1]])
     return pairs[np.sort(np.unique(pairs, axis=0, return_index=True)[1])]
 
 
-def _look_alikes(own: Array, others: Array) -> Array:
+def copy_limit(images: Sequence[ImageInfo], among: Sequence[ImageInfo] = ()) -> float:
+    """The most that copies may differ. Where any two images differ little, copies must differ far less."""
+    rng = np.random.default_rng(0)
+    first, second = (
+        [side[n] for n in rng.integers(len(side), size=_CHANCE_PAIRS)] for side in (images, among or images)
+    )
+    differences = likeness.square_difference(thumbnails(first), thumbnails(second))[:, 0].clip(max=1)
+    unlike = [difference for difference, a, b in zip(differences, first, second, strict=True) if a != b]
+    return float(np.clip(_SHARE_OF_USUAL * np.median(unlike or [1]), RECOMPRESSION, _MOST_DIFFERENCE))
+
+
+def _look_alikes(own: Array, others: Array, limit: float) -> Array:
     def measure(function: Callable[[Array, Array], Array], pairs: Array) -> Array:
         return in_chunks(lambda part: function(own[part[:, 0]], others[part[:, 1]]), pairs)
 
-    # Under a fixed camera any two frames differ little, and copies must then differ far less.
-    chance = np.random.default_rng(0).integers((len(own), len(others)), size=(200, 2))
-    usual = np.quantile(measure(likeness.square_difference, chance)[:, 0].clip(max=1), 0.5)
-    limit = np.clip(_SHARE_OF_USUAL * usual, _RECOMPRESSION, _MOST_DIFFERENCE)
-
     square = _nearest(likeness.square_signature, own, others)
     differences = measure(likeness.square_difference, square)[:, 0]
+    # Under a fixed camera, many frames are nearly as close as the closest. A doubtful copy must stand out from them.
+    runners_up = np.zeros(len(own))
+    np.maximum.at(runners_up, square[:, 0], differences)
+    limits = np.clip(runners_up / 2, _SURE_SHARE * limit, limit)
 
     warped = _nearest(likeness.round_signature, own, others)
     turns = measure(likeness.best_turn, warped)
@@ -61,7 +73,8 @@ def _look_alikes(own: Array, others: Array) -> Array:
     aligned = [likeness.warped_difference(own[warped[n, 0]], others[warped[n, 1]], *turns[n, 1:]) for n in tried]
 
     pairs, differences = np.vstack([square, warped[tried]]), np.r_[differences, aligned]
-    return pairs[np.argsort(differences, kind="stable")[: (differences <= limit).sum()]]
+    order = np.argsort(differences, kind="stable")
+    return pairs[order[(differences <= limits[pairs[:, 0]])[order]]]
 
 
 def _nearest(signature: Callable[[Array], Array], own: Array, others: Array) -> Array:
@@ -69,7 +82,7 @@ def _nearest(signature: Callable[[Array], Array], own: Array, others: Array) -> 
     stored = in_chunks(signature, others)
     sought = stored if own is others else in_chunks(signature, own)
     cv2.setRNGSeed(0)
-    index = cv2.flann.Index(stored, _KD_TREES)
+    index = cv2.flann.Index(stored, {"algorithm": _KD_TREES, "trees": 4})
     found, _ = index.knnSearch(sought, min(CANDIDATES + (own is others), len(others)), params={"checks": 64})
     pairs = np.c_[np.arange(len(own)).repeat(found.shape[1]), found.ravel()]
     return pairs[pairs[:, 0] != pairs[:, 1]] if own is others else pairs

@@ -32,6 +32,8 @@ class Item:
     """Set where `file` is a clip, which has a row for each frame taken from it."""
     stored: Stored | None = None
     """Set for a frame that a label file holds, or names in a video. `file` then goes on below that label file."""
+    leaked: bool = False
+    """Whether it is held out by a split that was kept as supplied, and yet belongs with images in train."""
 
     @property
     def name(self) -> str:
@@ -58,6 +60,10 @@ class Dataset:
     classes: Classes
     notes: tuple[str, ...] = ()
     """What was read, dropped or decided, for the terminal and the report."""
+    formats: tuple[str, ...] = ()
+    """What the labels were read from."""
+    folds: int = 0
+    """How many folds there are, where test is one of them."""
 
     def __len__(self) -> int:
         return len(self.items)

@@ -36,6 +36,18 @@ def _without(skip: Callable[[Path], bool], root: Path) -> dict[Path, list[Path]]
     return listing
 
 
+class FaultyDatasetError(InputError):
+    """It carries what could be read, for an audit."""
+
+    def __init__(self, folder: "DatasetFolder", dataset: Dataset) -> None:
+        super().__init__(folder.faults.summary(f"The dataset {folder.root}"))
+        self.folder, self.dataset = folder, dataset
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        """Only the message goes to another process."""
+        return InputError, (str(self),)
+
+
 class DatasetFolder:
     """Reads, and never writes. Faults gather in `faults` until `dataset` raises them together."""
 
@@ -60,6 +72,7 @@ class DatasetFolder:
         self.root = root = next(iter(listing))
         self.faults = Faults()
         self.notes: list[str] = []
+        self.formats: list[str] = []
         files = [file for inside in listing.values() for file in inside]
         # Temperatures exported beside a picture of the same name are that image again.
         pictured = {file.with_suffix("") for file in files if is_image(file)}
@@ -95,7 +108,6 @@ class DatasetFolder:
         supplied = SuppliedSplits(self.index, self.other_files, self.faults)
         self.notes += supplied.notes
         metadata = self.metadata
-        self.faults.raise_if_any(f"The dataset {self.root}")
         items, listed_twice = [], 0
         for path, image in self.images.items():
             if path in labels:
@@ -112,7 +124,10 @@ class DatasetFolder:
                 f"{count(listed_twice, 'image')} listed under two splits: each is used in one, "
                 "train before test before val."
             )
-        return Dataset(self.root, items, classes, tuple(self.notes))
+        dataset = Dataset(self.root, items, classes, tuple(self.notes), tuple(self.formats))
+        if self.faults:
+            raise FaultyDatasetError(self, dataset)
+        return dataset
 
     def _check_for_empty(self, folders: Collection[Path], images: list[Path]) -> None:
         """A folder of images, or a split, that holds no image usually means a copy that went wrong."""

@@ -23,13 +23,15 @@ _PACKS = (*sleap.SUFFIXES, *deepposekit.SUFFIXES)
 
 
 def images_in(root: Path, sources: Sequence[Path], radiometric: bool) -> list[ImageInfo]:
-    """A dataset's frames, less those with no labels that are themselves offered as `sources`."""
+    """A dataset's frames, less any `sources` among them that its label files have not got to."""
     folder = DatasetFolder(root, radiometric, packs=_PACKS)
     if any(file.suffix.lower() in _PACKS for file in folder.other_files):
         pair_labels(folder, _PACKED, "auto", "", "")
     offered = {absolute(source) if source.is_file() else source.resolve() for source in sources}
     stills = [path for path in folder.images if not offered.isdisjoint((path, *path.parents))]
-    waiting = set(stills) - with_labels(stills, [folder.root])
+    done = with_labels(list(folder.images), [folder.root]) if stills else set()
+    # With no label files at all, the folders are the labels.
+    waiting = set(stills) - done if done else set()
     return [image for path, image in folder.images.items() if path not in waiting]
 
 

@@ -50,6 +50,7 @@ def pair_labels(
     elif not paired.annotations:
         held = "images but no labels" if folder.images else "no labels"
         folder.faults.add(folder.root, f"holds {held} ({wanted if choice == 'auto' else choice}); {otherwise}")
+    folder.formats += paired.formats
     folder.notes += [f"Read {name} labels for {count(number, 'image')}." for name, number in paired.formats.items()]
     return paired
 

@@ -34,12 +34,13 @@ READERS: dict[str, Reader] = {
     "SLEAP": sleap.read_sleap,
     "DeepPoseKit": deepposekit.read_deepposekit,
 }
+PACKS = (*sleap.SUFFIXES, *deepposekit.SUFFIXES)
 _WANTED = "COCO keypoints, YOLO pose with kpt_shape in its data.yaml, DeepLabCut .csv, SLEAP .slp or DeepPoseKit .h5"
 
 
 def read_poses(root: Path, settings: DataSettings) -> Dataset:
     root = root.parent if root.name.casefold() == "config.yaml" and root.is_file() else root
-    folder = DatasetFolder(root, settings.radiometric, packs=(*sleap.SUFFIXES, *deepposekit.SUFFIXES), skip=_is_result)
+    folder = DatasetFolder(root, settings.radiometric, packs=PACKS, skip=_is_result)
     paired = pair_labels(
         folder, READERS, settings.format, _WANTED, "for boxes with no keypoints, use the recipe pig_ear"
     )

@@ -38,7 +38,7 @@ def seen_images(folder: Path) -> dict[str, list[ImageInfo]]:
     if (path := folder / THUMBNAILS_FILE).is_file():
         with parsing(path, "thumbnails"):
             stored = np.lib.format.open_memmap(path, mode="r")
-        if (stored.dtype, stored.shape) != (np.uint8, (sum(map(len, digests.values())), THUMBNAIL, THUMBNAIL)):
+        if stored.dtype != np.uint8 or stored.shape != (sum(map(len, digests.values())), THUMBNAIL, THUMBNAIL):
             raise FileError(path, f"is damaged (it does not hold a thumbnail for each image in {RECORD_FILE})")
         small = map(bytes, stored).__next__
     return {

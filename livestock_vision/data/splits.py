@@ -1,144 +1,176 @@
-"""Train, val and test: keep what is supplied, make what is missing, and part no group in doing so."""
+"""Train, val and test: keep what is supplied unless it leaks, make what is missing, and part no group."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from livestock_vision.data.dataset import Dataset, Item, group_count, items_by
-from livestock_vision.data.groups import group_items, join_copies
+from livestock_vision.data.dataset import Dataset, items_by
+from livestock_vision.data.draws import draw_folds
+from livestock_vision.data.groups import joined_groups
+from livestock_vision.data.kin import Kin, numbered
+from livestock_vision.data.leaks import Leaks, among, causes, mask_of
+from livestock_vision.data.split_rules import SplitRules
 from livestock_vision.errors import InputError, count, listed
 from livestock_vision.formats.annotations import SPLITS
-from livestock_vision.settings import DataSettings
+from livestock_vision.settings import MAX_FOLDS
 from livestock_vision.structures import Array
 
-FINER = "Add data, or set data.group_by to something finer, such as file."
-_TRIES = 200
+_LEAST_LEFT = 0.5
+_LEFT_OUT = "left out"
 
 
-class Splitter:
-    """The rules for labels that any image may have any number of. Other kinds of label override its steps."""
-
-    new_animals = True
-    """Whether scores are meant to hold on animals that train does not have."""
-
-    def __init__(self, settings: DataSettings) -> None:
-        self.settings = settings
-        self.shares = {"val": settings.val_share, "test": settings.test_share}
-        self.by: str | None = None
-        """What the groups are, or None where they are only blocks of files."""
+class Splitter(SplitRules):
+    """While it works, the splits are an array with a name for each row, or None for a row that is left out."""
 
     def __call__(self, dataset: Dataset) -> Dataset:
         """Give every item that will be used a split and a group."""
-        mode = self.settings.split
-        if mode == "fresh":
+        if self.settings.split == "fresh" or self.settings.folds:
             dataset = dataset.with_items(replace(item, split=None) for item in dataset.items)
         supplied = [split for split in SPLITS if any(item.split == split for item in dataset.items)]
-        if mode == "supplied" and "train" not in supplied:
-            raise InputError(f"data.split=supplied, but {dataset.root} supplies no train split. Use data.split=auto.")
         if "train" in supplied and (outside := [item for item in dataset.items if item.split is None]):
             note = f"Left out {count(len(outside), 'image')} in no supplied split, such as {outside[0].file}."
             dataset = dataset.with_items((item for item in dataset.items if item.split), note)
+        self._search(dataset)
+        splits = np.array([item.split or "train" for item in dataset.items], object)
+        if self.settings.folds:
+            dataset = self._fold(dataset)
+        elif not supplied:
+            dataset = self._completed(dataset, splits, ["val", "test"])
+        elif self.settings.split == "supplied" and "train" in supplied:
+            dataset = self._as_supplied(dataset, splits, f"Kept the supplied {listed(supplied)}.")
+        else:
+            dataset = self._repaired(dataset, splits, supplied)
+        for split in ("train", "val"):
+            if not dataset.subset(split).class_counts().any():
+                raise InputError(f"Nothing is labelled in the {split} split of {dataset.root}.")
+        return dataset.with_items(dataset.items, *self._shared_animals(dataset), *self.gaps(dataset))
+
+    def find_leaks(self, dataset: Dataset) -> tuple[Dataset, Leaks]:
+        """The dataset in groups, and what would leak between any two parts of it."""
+        self._search(dataset)
+        return self._grouped(dataset)
+
+    def _search(self, dataset: Dataset) -> None:
+        if self.rows != (rows := {item.name: row for row, item in enumerate(dataset.items)}):
+            self.kin, self.rows = Kin(dataset, self.settings.group_by), rows
+
+    def _grouped(self, dataset: Dataset) -> tuple[Dataset, Leaks]:
         dataset, self.by = self.group(dataset)
-        dataset = self._without_kin(dataset)
+        stated = [item.group for item in dataset.items]
+        groups = joined_groups(dataset.items, self.kin, bool(self.by), list(map(self.part, dataset.items)))
+        dataset = dataset.with_items(replace(i, group=group) for i, group in zip(dataset.items, groups, strict=True))
+        return dataset, Leaks(self.kin, numbered(stated), self.by)
 
-        missing = [split for split in (("val",) if mode == "supplied" else ("val", "test")) if split not in supplied]
-        pool = [replace(item, split="train") for item in dataset.items if item.split in (None, "train")]
-        notes = [f"Kept the supplied {listed(supplied)}."] if supplied else []
+    def _as_supplied(self, dataset: Dataset, splits: Array, *notes: str) -> Dataset:
+        """With a val split, and with each held-out item that leaks marked."""
+        grouped, leaks = self._grouped(dataset)
+        if not (splits == "val").any():
+            splits, made = self._held_out(grouped, splits, ["val"])
+            notes += made
+        if found := leaks.flattered(splits):
+            kinds = {kind: len(pairs) for kind, pairs in found.items()}
+            notes += (f"The split leaks, which flatters the scores: val and test hold {causes(kinds)} from train.",)
+        marks = mask_of(found, len(splits)).tolist()
+        items = (replace(i, leaked=mark) for i, mark in zip(grouped.items, marks, strict=True))
+        return _in_splits(grouped.with_items(items, *notes), splits)
+
+    def _repaired(self, dataset: Dataset, splits: Array, supplied: list[str]) -> Dataset:
+        """Drop what leaks. Where too little would be left, keep only test, or else nothing, of the supplied split."""
+        grouped, leaks = self._grouped(dataset)
+        missing = [split for split in ("val", "test") if split not in supplied]
+        kept, kinds = leaks.parted(splits)
+        if not kinds:
+            return self._completed(dataset, kept, missing, f"Kept the supplied {listed(supplied)}.")
+        head = f"The supplied split leaks ({causes(kinds)})"
+        tail = "data.split=supplied keeps it."
+        merged = np.where(splits == "val", "train", splits)
+        for before, needed in [(splits, missing), *[(merged, ["val"])] * ({"val", "test"} <= set(supplied))]:
+            after = leaks.parted(before)[0]
+            if self._enough_left(grouped, before, after):
+                lost = [f"{n} from {s}" for s in ("train", "val") if (n := ((before == s) & (after != s)).sum())]
+                done = [f"left out {listed(lost)}"] * bool(lost) + ["set its val aside"] * (before is merged)
+                with suppress(InputError):
+                    return self._completed(dataset, after, needed, f"{head}, so {' and '.join(done)}; {tail}")
+        try:
+            note = f"{head}, and too little would be left without those, so it was split afresh; {tail}"
+            return self._completed(dataset, np.full(len(splits), "train", object), ["val", "test"], note)
+        except InputError as error:
+            raise InputError(
+                f"{head}, and cannot be made afresh: {error} Or keep it with data.split=supplied."
+            ) from None
+
+    def _completed(self, dataset: Dataset, splits: Array, missing: list[str], *notes: str) -> Dataset:
+        """With the `missing` splits made out of train, and gaps around them."""
+        pairs = zip(dataset.items, splits, strict=True)
+        marked = dataset.with_items(replace(item, split=split or _LEFT_OUT) for item, split in pairs)
+        grouped, leaks = self._grouped(marked)
         if missing:
-            pool = self.hold_out(dataset, join_copies(pool), missing)
-            how = f"keeping each {self.by} on one side" if self.by else "in blocks of consecutive files"
-            notes.append(f"Made {listed(missing)}{' out of train' if 'train' in supplied else ''}, {how}.")
-            if self.by in (None, "clip"):
-                unnamed = "animals, pens or days" if self.new_animals else "days"
-                notes.append(f"No {unnamed} are named (metadata.csv), so scores may not hold on new ones.")
-        changed = {item.name: item for item in pool}
-        dataset = dataset.with_items((changed.get(item.name, item) for item in dataset.items), *notes)
-        _check_labelled(dataset)
-        return dataset.with_items(dataset.items, *self._leaks(dataset), *self.gaps(dataset))
+            splits, made = self._held_out(grouped, splits, missing)
+            notes += made
+            parted, kinds = leaks.parted(splits)
+            if kinds and self._enough_left(grouped, splits, parted):
+                splits = parted
+                notes += (f"Left out {causes(kinds)} as gaps between the splits.",)
+            elif kinds:
+                notes += (f"The images are too alike to leave gaps ({causes(kinds)}), which flatters the scores.",)
+        return _in_splits(grouped.with_items(grouped.items, *notes), splits)
 
-    def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
-        return group_items(dataset, self.settings.group_by)
+    def _held_out(self, dataset: Dataset, splits: Array, missing: list[str]) -> tuple[Array, tuple[str, ...]]:
+        pool = [
+            replace(item, split="train") for item, split in zip(dataset.items, splits, strict=True) if split == "train"
+        ]
+        made, splits = len(pool) < among(splits, *SPLITS).sum(), splits.copy()
+        for item in self.hold_out(dataset, pool, missing):
+            splits[self.rows[item.name]] = item.split
+        how = (
+            f"keeping each {self.by} on one side" if self.by else "in blocks that keep copies and runs of frames whole"
+        )
+        notes = (f"Made {listed(missing)}{' out of train' * bool(made)}, {how}.",)
+        if self.by in (None, "clip"):
+            unnamed = "animals, pens or days" if self.new_animals else "days"
+            return splits, (*notes, f"No {unnamed} are named (metadata.csv), so scores may not hold on new ones.")
+        return splits, notes
 
-    def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
-        """Move whole groups from train into `splits`: the best of many seeded draws."""
-        groups = items_by(lambda item: item.group, pool)
-        if len(groups) <= len(splits):
-            raise InputError(f"{dataset.root} has {self.too_few(pool, splits)}. {FINER}")
-        # Per group: its images, then its labels of each class.
-        sizes = np.array([[len(members), *self.label_counts(dataset, members)] for members in groups.values()])
-        sizes = sizes[:, sizes.any(axis=0)]
-        shares = sizes / sizes.sum(axis=0)
-        wanted = [self.shares[split] for split in splits]
-        rng = np.random.default_rng(self.settings.split_seed)
-        draws = (_draw(shares[:, 0], wanted, rng) for _ in range(_TRIES))
-        best = min(draws, key=lambda parts: _cost([shares[part].sum(axis=0) for part in parts], wanted))
-        names = list(groups)
-        split_of = {names[group]: split for split, part in zip([*splits, "train"], best, strict=True) for group in part}
-        return [replace(item, split=split_of[item.group]) for item in pool]
+    def _fold(self, dataset: Dataset) -> Dataset:
+        """One fold is test, and val comes out of the others."""
+        grouped, leaks = self._grouped(dataset)
+        each, number = self.settings.folds == "each", self.settings.fold or 1
+        blocks = self.blocks(self.testable(grouped.items))
+        folds = len(blocks) if each else int(self.settings.folds or 0)
+        have = count(len(blocks), "group") + (f" by {self.by}" if self.by else " of files")
+        if each and not self.by:
+            raise InputError("data.folds=each needs groups: name them in metadata.csv, or set data.group_by.")
+        if not 2 <= folds <= min(len(blocks), MAX_FOLDS):
+            raise InputError(f"{dataset.root} has {have}. Set data.folds from 2 to that many, and {MAX_FOLDS} at most.")
+        if number > folds:
+            raise InputError(f"data.fold={number}, but there are {folds} folds.")
+        fold_of = range(folds) if each else draw_folds(self.sizes(grouped, blocks), folds, self.settings.split_seed)
+        splits = np.full(len(dataset), "train", object)
+        for block, fold in zip(blocks, fold_of, strict=True):
+            splits[[self.rows[item.name] for item in block]] = "test" if fold + 1 == number else "train"
+        splits, kinds = leaks.parted(splits)
+        gap = f", less {causes(kinds)} in the others" if kinds else ""
+        return replace(
+            self._completed(dataset, splits, ["val"], f"Test is fold {number} of {folds}{gap}."), folds=folds
+        )
 
-    def label_counts(self, dataset: Dataset, items: list[Item]) -> Sequence[int] | Array:
-        """What is to be shared out evenly."""
-        return dataset.class_counts(items)
+    def _enough_left(self, dataset: Dataset, before: Array, after: Array) -> bool:
+        """Half of train and of val, and some of every class that train had."""
 
-    def too_few(self, items: Sequence[Item], splits: Sequence[str]) -> str:
-        groups = group_count(items)
-        have = f"{count(groups, 'group')} by {self.by}" if self.by else count(groups, "distinct block")
-        return f"{count(len(items), 'image')} in {have}, too few to fill {listed(['train', *splits])}"
+        def taught(splits: Array) -> Array:
+            return dataset.class_counts(dataset.items[row] for row in np.flatnonzero(splits == "train")) > 0
 
-    def gaps(self, dataset: Dataset) -> list[str]:
-        """Notes on classes that a split lacks."""
-        if untaught := absent_from(dataset, "train"):
-            return [f"Train has no example of {listed(untaught)}, which the model therefore cannot learn."]
-        return []
+        halves = all((after == split).sum() >= _LEAST_LEFT * (before == split).sum() for split in ("train", "val"))
+        return halves and bool((taught(after) == taught(before)).all())
 
-    def _without_kin(self, dataset: Dataset) -> Dataset:
-        held = [item for item in dataset.items if item.split in ("val", "test")]
-        taken = {item.image.digest for item in held} | {item.group for item in held if self.by}
-        kin = {i.file for i in dataset.items if i.split is None and not taken.isdisjoint((i.image.digest, i.group))}
-        if not kin:
-            return dataset
-        note = f"Left out {count(len(kin), 'image')} that belong with supplied val or test images, such as {min(kin)}."
-        return dataset.with_items((item for item in dataset.items if item.file not in kin), note)
-
-    def _leaks(self, dataset: Dataset) -> Iterator[str]:
-        def straddling(key: Callable[[Item], Hashable]) -> int:
-            return sum(len({item.split for item in alike}) > 1 for alike in items_by(key, dataset.items).values())
-
-        afresh = "on more than one side of the supplied split, which flatters the scores; data.split=fresh splits anew."
-        if self.by and (parted := straddling(lambda item: item.group)):
-            yield f"Found {count(parted, 'group')} by {self.by} {afresh}"
-        animals = straddling(lambda item: item.metadata.get("animal", "").casefold() or item.file)
-        if animals and self.new_animals and self.by != "animal":
-            yield f"Found {count(animals, 'animal')} on more than one side, so scores may not hold on new animals."
-        if copies := straddling(lambda item: item.image.digest):
-            yield f"Found copies of {count(copies, 'image')} {afresh}"
+    def _shared_animals(self, dataset: Dataset) -> Iterator[str]:
+        animals = items_by(lambda item: item.metadata.get("animal", "").casefold() or item.file, dataset.items)
+        shared = sum(len({item.split for item in own}) > 1 for own in animals.values())
+        if shared and self.new_animals and self.by != "animal":
+            yield f"Found {count(shared, 'animal')} on more than one side, so scores may not hold on new animals."
 
 
-def absent_from(dataset: Dataset, split: str) -> list[str]:
-    """The classes that are labelled somewhere, but not in this split."""
-    absent = (dataset.class_counts() > 0) & (dataset.subset(split).class_counts() == 0)
-    return [dataset.classes.names[index] for index in np.flatnonzero(absent)]
-
-
-def _draw(shares: Array, wanted: Sequence[float], rng: np.random.Generator) -> list[Array]:
-    """Group numbers for each held-out split, then for train. None is empty."""
-    rest = rng.permutation(len(shares))
-    parts = []
-    for still_needed, share in zip(range(len(wanted), 0, -1), wanted, strict=True):
-        taken = 1 + int(np.abs(shares[rest[:-still_needed]].cumsum() - share).argmin())
-        parts.append(rest[:taken])
-        rest = rest[taken:]
-    return [*parts, rest]
-
-
-def _cost(shares: list[Array], wanted: Sequence[float]) -> float:
-    """Worst is a class missing from train, then one missing from val or test, then uneven shares."""
-    held_out, train = np.array(shares[:-1]), shares[-1]
-    return float(100 * (train == 0).sum() + (held_out == 0).sum() + np.abs(held_out - np.c_[wanted]).mean())
-
-
-def _check_labelled(dataset: Dataset) -> None:
-    for split in ("train", "val"):
-        if not dataset.subset(split).class_counts().any():
-            raise InputError(f"Nothing is labelled in the {split} split of {dataset.root}.")
+def _in_splits(dataset: Dataset, splits: Array) -> Dataset:
+    return dataset.with_items(replace(i, split=split) for i, split in zip(dataset.items, splits, strict=True) if split)

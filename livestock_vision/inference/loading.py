@@ -9,6 +9,8 @@ from livestock_vision.inference.predictor import Predictor
 from livestock_vision.inference.recogniser import Recogniser
 from livestock_vision.structures import Identity, Poses
 
+FOLDS = "folds"
+"""The folder in which a cross-validation keeps a run for each fold."""
 # For the kinds of label that need more than the graph.
 _PREDICTORS: dict[str, type[Predictor]] = {Identity.kind: Recogniser, Poses.kind: PoseEstimator}
 
@@ -19,6 +21,11 @@ def load(run: str | Path) -> Predictor:
     for candidate in (folder / "model", folder):
         if (candidate / CARD_FILE).is_file():
             return _PREDICTORS.get(ModelCard.load(candidate).predicts, Predictor)(candidate)
+    if (folder / FOLDS).is_dir():
+        raise InputError(
+            f"{folder} is a cross-validation, with a model for each fold. Give one, such as {folder / FOLDS / '1'}, "
+            "or fit again without data.folds."
+        )
     if (folder / "recipe.yaml").is_file():
         raise InputError(f"The run {folder} has no model yet. To resume it: livestock-vision fit {folder}")
     raise InputError(f"{folder} is not a run folder: it has no model/{CARD_FILE}.")

@@ -16,7 +16,7 @@ from livestock_vision.data.class_labels import LABEL, categories
 from livestock_vision.data.class_samples import fine_positions
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.files import folded
-from livestock_vision.metrics.scorer import Scorer, Scores
+from livestock_vision.metrics.scorer import Scorer, Scores, ratios
 from livestock_vision.structures import Array, Category
 
 MAJORITY = 0.5001
@@ -92,6 +92,16 @@ class ClassScorer(Scorer):
             if confusion:
                 scores |= {f"{level}_{name}": confusion.scores()[name] for name in ("accuracy", "macro_f1")}
         return scores | (self.rejections(self.threshold) if self.threshold else {})
+
+    def weighted(self, weights: Array) -> dict[str, Array]:
+        kinds = np.arange(self.class_scores.shape[1])
+        true, said = (np.equal.outer(each, kinds) & np.c_[self.known] for each in (self.truth, self.answers))
+        images, answers, right = (weights @ each for each in (true, said, true & said))
+        f1 = 2 * right / (images + answers).clip(1)
+        return {
+            "accuracy": ratios(right.sum(axis=1), images.sum(axis=1)),
+            "macro_f1": ratios(f1.sum(axis=1), (images + answers > 0).sum(axis=1)),
+        }
 
     def per_class(self) -> dict[str, Row]:
         rows = self.confusion.rows(self.dataset.classes.names).items()

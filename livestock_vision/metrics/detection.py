@@ -7,13 +7,10 @@ import numpy as np
 import torch
 from torchmetrics.detection import MeanAveragePrecision
 
-from livestock_vision.metrics.matching import FALSE, IGNORED, best_f1_threshold, match
-from livestock_vision.metrics.scorer import Scorer, Scores, precision_and_recall, ratio
+from livestock_vision.metrics.matching import FALSE, IGNORED, best_f1_threshold, class_overlap, match
+from livestock_vision.metrics.ranking import OVERLAPS, RECALLS, Ranking
+from livestock_vision.metrics.scorer import Scorer, Scores, precision_and_recall, precisions_and_recalls, ratio
 from livestock_vision.structures import MAX_DETECTIONS, Array, Boxes
-
-# COCO's own steps. torchmetrics' defaults are rounded to float32, which shifts mAP in the fourth digit.
-_OVERLAPS = np.linspace(0.5, 0.95, 10)
-_RECALLS = np.linspace(0, 1, 101)
 
 
 def _tensors(boxes: Boxes) -> dict[str, torch.Tensor]:
@@ -31,6 +28,14 @@ class DetectionScorer(Scorer):
             **self._average_precision(slice(None)),
             **precision_and_recall(true, hits, false),
         }
+
+    def weighted(self, weights: Array) -> dict[str, Array]:
+        missed, false = (weights @ self.mistakes()).T
+        true = weights @ [(~truth.crowd).sum() for truth in self.truths]
+        precision = self._ranking.average_precision(weights)
+        return {"map50": precision[:, 0], "map": precision.mean(axis=1)} | precisions_and_recalls(
+            true, true - missed, false
+        )
 
     def per_class(self) -> dict[str, dict[str, float | int | None]]:
         return {
@@ -83,6 +88,11 @@ class DetectionScorer(Scorer):
         return np.array(rows)
 
     @cached_property
+    def _ranking(self) -> Ranking:
+        overlaps = map(class_overlap, self.truths, self.predictions)
+        return Ranking(self.truths, self.predictions, overlaps, [truth.crowd for truth in self.truths])
+
+    @cached_property
     def _pairs(self) -> list[Array]:
         return [match(truth, found) for truth, found in zip(self.truths, self.predictions, strict=True)]
 
@@ -113,12 +123,13 @@ class DetectionScorer(Scorer):
     @cached_property
     def _precision_table(self) -> Array:
         """COCO's precision, averaged over recall: overlap thresholds x classes, NaN for an absent class."""
-        table = np.full((len(_OVERLAPS), len(self.dataset.classes)), np.nan)
+        table = np.full((len(OVERLAPS), len(self.dataset.classes)), np.nan)
         table[:, self._labelled > 0] = 0
         if self._labelled.any() and any(map(len, self.predictions)):
+            # torchmetrics' own steps are rounded to float32, which shifts mAP in the fourth digit.
             metric = MeanAveragePrecision(
-                iou_thresholds=_OVERLAPS.tolist(),
-                rec_thresholds=_RECALLS.tolist(),
+                iou_thresholds=OVERLAPS.tolist(),
+                rec_thresholds=RECALLS.tolist(),
                 max_detection_thresholds=[1, 10, MAX_DETECTIONS],
                 extended_summary=True,
                 backend="faster_coco_eval",

@@ -11,21 +11,24 @@ _FALLBACK_THRESHOLD = 0.25
 
 
 def match(truth: Boxes, found: Boxes, any_class: bool = False) -> Array:
-    overlap = found.iou(truth)
-    return match_by(overlap * (any_class | (found.classes[:, None] == truth.classes)), found.scores, truth.crowd)
+    return match_by(found.iou(truth) if any_class else class_overlap(truth, found), found.scores, truth.crowd)
 
 
-def match_by(overlap: Array, scores: Array, crowd: Array) -> Array:
+def class_overlap(truth: Boxes, found: Boxes) -> Array:
+    return found.iou(truth) * (found.classes[:, None] == truth.classes)
+
+
+def match_by(overlap: Array, scores: Array, crowd: Array, least: float = MATCH_IOU) -> Array:
     """For each detection (a row), the column of its truth, or `FALSE`, or `IGNORED` inside a crowd.
 
     Detections choose in order of confidence, so dropping the least confident changes no other's result.
     """
-    result = np.where((overlap[:, crowd] >= MATCH_IOU).any(axis=1), IGNORED, FALSE)
+    result = np.where((overlap[:, crowd] >= least).any(axis=1), IGNORED, FALSE)
     overlap = overlap * ~crowd
     order = np.argsort(-scores, kind="stable")
-    for row in order[(overlap[order] >= MATCH_IOU).any(axis=1)]:
+    for row in order[(overlap[order] >= least).any(axis=1)]:
         best = overlap[row].argmax()
-        if overlap[row, best] >= MATCH_IOU:
+        if overlap[row, best] >= least:
             result[row] = best
             overlap[:, best] = 0
     return result

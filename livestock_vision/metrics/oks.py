@@ -6,9 +6,19 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from livestock_vision.structures import MAX_DETECTIONS, Poses
+from livestock_vision.structures import MAX_DETECTIONS, Array, Poses
 
 OKS_SIGMA = 0.072
+
+
+def similarity(true: Poses, areas: Array, found: Poses) -> Array:
+    """Of each animal found to each true one of its class. One with no points is a region of thrice its box's sides."""
+    low, high = (true.xyxy[:, :2] - true.sizes)[:, None], (true.xyxy[:, 2:] + true.sizes)[:, None]
+    bare = np.c_[~true.labelled.any(axis=1)]
+    xy = found.xy[:, None]
+    apart = ((xy - np.where(bare[..., None], xy.clip(low, high), true.xy)) ** 2).sum(axis=3)
+    close = np.nansum(np.exp(-apart / (8 * OKS_SIGMA**2 * np.c_[areas])), axis=2) / (true.labelled | bare).sum(axis=1)
+    return np.asarray(close * (found.classes[:, None] == true.classes))
 
 
 def _as_coco(frames: Sequence[Poses], areas: Sequence[Any], classes: int) -> COCO:

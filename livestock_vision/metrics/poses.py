@@ -7,8 +7,9 @@ import numpy as np
 
 from livestock_vision.data.skeletons import skeleton_of
 from livestock_vision.metrics.matching import FALSE, best_f1_threshold, match_by
-from livestock_vision.metrics.oks import OKS_SIGMA, oks_precision
-from livestock_vision.metrics.scorer import Scorer, Scores, precision_and_recall, ratio
+from livestock_vision.metrics.oks import OKS_SIGMA, oks_precision, similarity
+from livestock_vision.metrics.ranking import Ranking
+from livestock_vision.metrics.scorer import Scorer, Scores, precision_and_recall, precisions_and_recalls, ratio, ratios
 from livestock_vision.structures import Array, Poses
 
 PCK_SHARE = 0.05
@@ -22,10 +23,21 @@ class PoseScorer(Scorer):
     headline = "oks_ap"
 
     def scores(self) -> Scores:
-        areas = [np.where(true.lengths > 0, true.areas, self._usual**2) for true in self.truths]
-        precision = oks_precision(self.truths, areas, self.predictions, len(self.dataset.classes))
+        precision = oks_precision(self.truths, self._areas, self.predictions, len(self.dataset.classes))
         counted = self._counted(np.ones(len(self._classes), bool), len(self._false))
         return {"oks_ap": precision, **{name: counted[name] for name in ("pck", "pixel_error", "precision", "recall")}}
+
+    def weighted(self, weights: Array) -> dict[str, Array]:
+        frames = self._of_animals([np.full(len(true), frame) for frame, true in enumerate(self.truths)])
+        each = [~np.isnan(self._errors), self._errors <= self._radii, np.nan_to_num(self._errors), np.c_[~self._missed]]
+        animals = weights[:, frames]
+        labelled, right, error, hits = (animals @ values.sum(axis=1) for values in each)
+        return {
+            "pck": ratios(right, labelled),
+            "oks_ap": self._ranking.average_precision(weights).mean(axis=1),
+            "pixel_error": ratios(error, labelled),
+            **precisions_and_recalls(animals.sum(axis=1), hits, weights @ list(map(len, self._false_by_frame))),
+        }
 
     def per_class(self) -> dict[str, dict[str, float | int | None]]:
         false = [found.classes for found in self._false_by_frame]
@@ -102,6 +114,15 @@ class PoseScorer(Scorer):
     def _usual(self) -> float:
         lengths = np.concatenate([true.lengths for true in self.truths])
         return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+
+    @cached_property
+    def _areas(self) -> list[Array]:
+        return [np.where(true.lengths > 0, true.areas, self._usual**2) for true in self.truths]
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        overlaps = map(similarity, self.truths, self._areas, self.predictions)
+        return Ranking(self.truths, self.predictions, overlaps, [~true.labelled.any(axis=1) for true in self.truths])
 
     def _lengths_of(self, true: Poses) -> Array:
         """One point has no length, so an animal with only one is taken to be of the usual size."""

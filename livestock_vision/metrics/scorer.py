@@ -4,7 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from livestock_vision.data.dataset import Dataset
+from livestock_vision.structures import Array
 
 Scores = dict[str, float | None]
 
@@ -13,9 +16,22 @@ def ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def precision_and_recall(true: int, hits: int, false: int) -> Scores:
+def ratios(parts: Any, wholes: Any) -> Array:
+    """NaN where the whole is 0."""
+    return np.divide(parts, wholes, out=np.full(np.shape(parts), np.nan), where=np.greater(wholes, 0))
+
+
+def known(value: Any) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def precisions_and_recalls(true: Any, hits: Any, false: Any) -> dict[str, Array]:
     """Finding nothing where there was something has a precision of 0."""
-    return {"precision": ratio(hits, hits + false) or (0.0 if true or false else None), "recall": ratio(hits, true)}
+    return {"precision": ratios(hits, np.maximum(hits + false, true > 0)), "recall": ratios(hits, true)}
+
+
+def precision_and_recall(true: int, hits: int, false: int) -> Scores:
+    return {name: known(value) for name, value in precisions_and_recalls(true, hits, false).items()}
 
 
 class Scorer(ABC):
@@ -36,6 +52,13 @@ class Scorer(ABC):
     @abstractmethod
     def scores(self) -> Scores:
         """Named scores; None for one that the data cannot give."""
+
+    def weighted(self, weights: Array) -> dict[str, Array]:
+        """The main scores for each row of `weights`, which says how many times each image counts. NaN for none.
+
+        Intervals and the scores by animal or day come from this. The first is the one that ranks those.
+        """
+        return {}
 
     def details(self) -> dict[str, Any]:
         """Results that are not fractions, such as a loss. Each has an entry of its own in metrics.json."""

@@ -46,10 +46,11 @@ class Table:
 
     def upright(self) -> Self:
         """With rows and columns exchanged, if it is too wide for a page or a terminal."""
-        if len(self.header) <= _WIDEST:
-            return self
+        return self if len(self.header) <= _WIDEST else self.turned()
+
+    def turned(self, corner: str = "") -> Self:
         header, *rows = zip(self.header, *self.rows, strict=True)
-        return type(self)(["", *header[1:]], rows)
+        return type(self)([corner, *header[1:]], rows)
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,6 @@ class Section:
     listing: str = ""
     small: bool = False
     """Whether its pictures are shown at half the usual width."""
-
-
-def score_table(metrics: Mapping[str, Any]) -> Table:
-    def row(split: str) -> dict[str, Any]:
-        loss = {"loss": metrics["loss"][split]} if "loss" in metrics else {}
-        return {**metrics[split], **loss, "images": metrics["images"][split]}
-
-    return Table.of("split", {split: row(split) for split in metrics["images"]}).upright()
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
-from livestock_vision.data.class_labels import LABEL, read_categories
+from livestock_vision.data.class_labels import ANIMAL_COLUMNS, read_categories
 from livestock_vision.data.class_levels import align_categories, choose_categories, with_strangers
 from livestock_vision.data.class_splits import IdentitySplitter
 from livestock_vision.data.dataset import Dataset
@@ -16,6 +16,7 @@ from livestock_vision.tasks.classification import NEVER_FOR_CLASSES, Classificat
 class AnimalsTask(ClassificationTask):
     """Each class is one animal, and is scored on days that train does not have."""
 
+    splitter = IdentitySplitter
     unused: ClassVar[tuple[str, ...]] = (
         *NEVER_FOR_CLASSES,
         "data.sample",
@@ -26,11 +27,11 @@ class AnimalsTask(ClassificationTask):
 
     @classmethod
     def read(cls, root: Path, settings: DataSettings) -> Dataset:
-        return read_categories(root, settings, ("animal", LABEL))
+        return read_categories(root, settings, ANIMAL_COLUMNS)
 
     @classmethod
     def split(cls, dataset: Dataset, recipe: Recipe) -> Dataset:
-        return with_strangers(IdentitySplitter(recipe.data)(choose_categories(dataset, recipe.data.classes)))
+        return with_strangers(cls.splitter(recipe.data)(choose_categories(dataset, recipe.data.classes)))
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:

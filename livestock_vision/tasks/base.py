@@ -52,6 +52,7 @@ class Task(LightningModule):
     kind: ClassVar[str]
     labels: ClassVar[type[Labels]]
     scorer: ClassVar[type[Scorer]]
+    splitter: ClassVar[type[Splitter]] = Splitter
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Settings, by dotted key, that this task has unless a recipe gives others."""
     unused: ClassVar[tuple[str, ...]] = ()
@@ -77,7 +78,7 @@ class Task(LightningModule):
     @classmethod
     def split(cls, dataset: Dataset, recipe: Recipe) -> Dataset:
         """The dataset as it is trained on: with the recipe's classes, and in splits."""
-        return Splitter(recipe.data)(choose_classes(dataset, recipe.data.classes))
+        return cls.splitter(recipe.data)(choose_classes(dataset, recipe.data.classes))
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:

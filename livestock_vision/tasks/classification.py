@@ -16,6 +16,7 @@ from livestock_vision.data.class_splits import ClassSplitter
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.generated_horses import generate_horses
 from livestock_vision.data.generated_pens import generate_pens
+from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.resize import Canvas
@@ -45,6 +46,7 @@ class ClassificationTask(Task):
     kind = "classification"
     labels: ClassVar[type[Category]] = Category
     scorer: ClassVar[type[ClassScorer]] = ClassScorer
+    splitter: ClassVar[type[Splitter]] = ClassSplitter
     usual_area: ClassVar[int] = 160 * 160
     """The pixels that the network sees when `data.image_size` is auto."""
     defaults: ClassVar[dict[str, Any]] = {
@@ -62,7 +64,7 @@ class ClassificationTask(Task):
     def split(cls, dataset: Dataset, recipe: Recipe) -> Dataset:
         dataset = choose_categories(dataset, recipe.data.classes)
         check_several(dataset)
-        return with_levels(ClassSplitter(recipe.data)(dataset), recipe.predict)
+        return with_levels(cls.splitter(recipe.data)(dataset), recipe.predict)
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:

@@ -61,6 +61,7 @@ class KeypointTask(Task):
     kind = "keypoints"
     labels = Poses
     scorer = PoseScorer
+    splitter = PoseSplitter
     defaults: ClassVar[dict[str, Any]] = {"data.batch_size": 16, "augment.zoom": 0.2, "augment.rotate": 20}
     unused = (
         *(
@@ -96,7 +97,7 @@ class KeypointTask(Task):
             raise InputError(
                 f"data.crop_animals=false suits one animal a frame, of one class, but {found}. Set it to true."
             )
-        return with_edges(PoseSplitter(recipe.data)(dataset))
+        return with_edges(cls.splitter(recipe.data)(dataset))
 
     @classmethod
     def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:

@@ -37,10 +37,11 @@ def find_recipe(name: str | Path) -> Path:
 
 def load_recipe(path: Path, *overrides: Overrides, defaults: Overrides = ()) -> Recipe:
     """The recipe in a file, over `defaults`, with each set of overrides applied in turn."""
-    return _validated([defaults, *_layers(path), *overrides])
+    return recipe_from([defaults, *_layers(path), *overrides])
 
 
-def _validated(layers: Sequence[Overrides]) -> Recipe:
+def recipe_from(layers: Sequence[Overrides]) -> Recipe:
+    """The defaults, with each set of overrides applied in turn."""
     tree: dict[str, Any] = {}
     for key, value in (pair for given in layers for pair in _pairs(given)):
         _set(tree, str(key), value)
@@ -57,7 +58,7 @@ def _validated(layers: Sequence[Overrides]) -> Recipe:
 
 def check_used(recipe: Recipe, unused: Sequence[str], defaults: Overrides) -> None:
     """Refuse a setting that the task would ignore."""
-    usual = flatten(_validated([defaults]))
+    usual = flatten(recipe_from([defaults]))
     for key, value in flatten(recipe).items():
         if (key in unused or key.partition(".")[0] in unused) and value != usual.get(key):
             raise InputError(f"{key} has no effect on the task {recipe.task}; leave it out.")

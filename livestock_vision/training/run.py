@@ -2,19 +2,20 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.seen import read_record, save_seen
 from livestock_vision.errors import FileError, InputError
 from livestock_vision.files import claim_folder, read_json, replacing, write_text
 from livestock_vision.formats.tables import read_table, table_writer
+from livestock_vision.inference.loading import FOLDS
 from livestock_vision.settings import Recipe
 from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
 
@@ -65,9 +66,6 @@ class Run:
         """The digests of each split's image files."""
         return {split: set(digests) for split, digests in read_record(self.path)["images"].items()}
 
-    def files(self, split: str) -> set[str]:
-        return {row["file"] for _, row in read_table(self.path / "splits.csv", ["file"]) if row["split"] == split}
-
     def changes(self, recipe: Recipe) -> list[str]:
         """The keys that keep `recipe` from resuming this run."""
         old, new = flatten(self.recipe), flatten(recipe)
@@ -75,14 +73,29 @@ class Run:
 
     def begin(self, recipe: Recipe, dataset: Dataset) -> None:
         """Record the recipe and the splits, or check that a run being resumed still has the same."""
-        fingerprint = _fingerprint(dataset)
-        if self.checkpoint.exists() and read_record(self.path)["data"] != fingerprint:
-            raise FileError(self.path, "cannot resume, since its images or labels have changed; set another output")
+        if self.checkpoint.exists():
+            self.check_unchanged(recipe, dataset)
+        else:
+            write_splits(self.path, dataset.items)
+            save_seen(self.path, dataset, _fingerprint(dataset))
         write_text(self.path / RECIPE_FILE, recipe_text(recipe))
-        files = {item.file: item for item in dataset.items}
-        with replacing(self.path / "splits.csv") as scratch, table_writer(scratch, ("file", "split", "group")) as write:
-            write((item.file, item.split, item.group) for item in files.values())
-        save_seen(self.path, dataset, fingerprint)
+
+    def check_unchanged(self, recipe: Recipe, dataset: Dataset) -> None:
+        if changes := self.changes(recipe):
+            raise FileError(self.path, f"cannot resume with another {', '.join(changes)}; set another output")
+        if read_record(self.path)["data"] != _fingerprint(dataset):
+            raise FileError(self.path, "cannot resume, since its images or labels have changed; set another output")
+
+    def as_recorded(self, dataset: Dataset) -> Dataset:
+        """The items that splits.csv lists, in its splits and groups."""
+        rows = {row["file"]: row for _, row in read_table(self.path / "splits.csv", ["file"])}
+        listed = ((item, rows[item.file]) for item in dataset.items if item.file in rows)
+        return dataset.with_items(replace(item, split=row["split"], group=row["group"]) for item, row in listed)
+
+
+def write_splits(folder: Path, items: Iterable[Item]) -> None:
+    with replacing(folder / "splits.csv") as scratch, table_writer(scratch, ("file", "split", "group")) as write:
+        write({item.file: (item.file, item.split, item.group) for item in items}.values())
 
 
 def _fingerprint(dataset: Dataset) -> str:
@@ -123,7 +136,7 @@ def _is_free(run: Run, recipe: Recipe) -> bool:
 def _check_resumable(run: Run, recipe: Recipe) -> None:
     if run.finished:
         raise FileError(run.path, "holds a finished run, which is never overwritten; set another output")
-    if run.checkpoint.exists() and (changes := run.changes(recipe)):
+    if (run.checkpoint.exists() or (run.path / FOLDS).exists()) and (changes := run.changes(recipe)):
         raise FileError(
             run.path,
             f"holds an unfinished run with another {', '.join(changes)}; "

@@ -9,10 +9,12 @@ from typing import Any
 from livestock_vision.data.dataset import Dataset, group_count
 from livestock_vision.files import MB
 from livestock_vision.formats.annotations import SPLITS
-from livestock_vision.inference.card import GRAPH_FILE, ModelCard
+from livestock_vision.inference.card import GRAPH_FILE
 from livestock_vision.inference.predictor import Predictor
+from livestock_vision.metrics.resampling import BY_GROUP, scores_by_group
 from livestock_vision.metrics.scorer import Scorer
-from livestock_vision.report.page import Section, Table, score_table, write_page
+from livestock_vision.report.page import Section, Table, write_page
+from livestock_vision.report.scores import column_sections, score_notes, score_tables
 from livestock_vision.tasks.base import Task
 
 _TIMINGS = 9
@@ -29,15 +31,17 @@ def measure_model(task: Task, predictor: Predictor, folder: Path) -> dict[str, A
     }
 
 
-def summarise(scorers: Mapping[str, Scorer], card: ModelCard, dataset: Dataset) -> dict[str, Any]:
+def summarise(scorers: Mapping[str, Scorer], threshold: float, dataset: Dataset) -> dict[str, Any]:
     """The content of metrics.json."""
     details: dict[str, dict[str, Any]] = {}
     for split, scorer in scorers.items():
         for name, value in scorer.details().items():
             details.setdefault(name, {})[split] = value
+    by_group = {split: scores_by_group(scorer) for split, scorer in scorers.items()}
     return {
         **{split: scorer.scores() for split, scorer in scorers.items()},
-        "threshold": card.threshold,
+        **{name: {split: each[name] for split, each in by_group.items() if name in each} for name in BY_GROUP},
+        "threshold": threshold,
         "generated": dataset.generated,
         "images": {split: len(scorer.dataset) for split, scorer in scorers.items()},
         "per_class": {split: scorer.per_class() for split, scorer in scorers.items()},
@@ -57,7 +61,7 @@ def write_report(
 ) -> dict[str, Any]:
     """The details are those of the last of `scorers`. Returns the summary that the page shows."""
     card = predictor.card
-    metrics = summarise(scorers, card, dataset)
+    metrics = summarise(scorers, card.threshold, dataset)
     split, scorer = list(scorers.items())[-1]
     threshold = f" and its confidence threshold, {card.threshold:.2f}," if card.threshold else ""
     text = (
@@ -72,9 +76,11 @@ def write_report(
     }
     header = ["split", "images", "groups", *dataset.classes.names]
     sizes = [Table(header, [[name, *row] for name, row in counts.items()]).upright()] if counts else []
+    tables = score_tables(metrics)
     sections = [
-        Section("Scores", text, [score_table(metrics), Table.of("class", metrics["per_class"][split])]),
+        Section("Scores", text, [*tables, Table.of("class", metrics["per_class"][split])], notes=score_notes(metrics)),
         Section("Data", tables=sizes, notes=dataset.notes),
+        *column_sections(metrics["by_column"][split]),
         *task.report(scorer, dataset, card.canvas),
         *task.explain(scorer, predictor),
         *more,

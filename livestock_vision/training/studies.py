@@ -24,7 +24,7 @@ from livestock_vision.report.page import Section, Table, heading, write_page
 from livestock_vision.report.plots import bars, lines
 from livestock_vision.structures import Array
 from livestock_vision.tasks.classical import ClassicalTask
-from livestock_vision.training.preparation import GENERATING, prepare, settings_for
+from livestock_vision.training.preparation import GENERATING, prepare, settings_for, split_data
 from livestock_vision.training.recipes import Overrides, find_recipe, flatten, load_recipe
 from livestock_vision.training.run import check_outside
 
@@ -182,6 +182,8 @@ def study(name: str, overrides: Overrides = ()) -> Study:
     for key, value in flatten(recipe).items():
         if value != usual.get(key) and not key.startswith(("data.", "seed", "output", "model.components")):
             raise InputError(f"A study cannot change {key}. It takes data.*, seed, output and model.components.")
+    if recipe.data.folds:
+        raise InputError("A study has one split, and takes no data.folds.")
     if not recipe.model.components:
         raise InputError("A study compares models with and without PCA, so model.components must be above 0.")
     output = recipe.output or Path("runs", f"study-{name}").resolve()
@@ -190,7 +192,7 @@ def study(name: str, overrides: Overrides = ()) -> Study:
         if not (root := recipe.data.root):
             console.print(GENERATING)
             ClassicalTask.generate_sample(root := Path(scratch), recipe.data)
-        task, dataset = prepare(ClassicalTask, recipe, root, pretrained=False)
+        task, dataset = prepare(ClassicalTask, recipe, split_data(ClassicalTask, recipe, root), pretrained=False)
         assert isinstance(task, ClassicalTask)
         claim_folder(output, f"study of {name}")
         with console.status("Fitting and scoring"):

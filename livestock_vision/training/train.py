@@ -1,20 +1,23 @@
 """`train`: from a recipe to a finished run folder."""
 
-import shutil
+from functools import partial
 from pathlib import Path
 
 from livestock_vision.console import console
 from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.seen import RECORD_FILE
 from livestock_vision.errors import InputError
-from livestock_vision.files import write_json
+from livestock_vision.files import OUTPUT_MARKER, write_json
+from livestock_vision.inference.loading import FOLDS
 from livestock_vision.report.page import Section, Table
 from livestock_vision.report.training import curves_section
 from livestock_vision.settings import Recipe
 from livestock_vision.tasks.base import Task
 from livestock_vision.training.export import save_model
+from livestock_vision.training.folds import cross_validate
 from livestock_vision.training.keeper import Keeper
 from livestock_vision.training.loop import fit_task, trainer_arguments
-from livestock_vision.training.preparation import GENERATING, prepare, settings_for
+from livestock_vision.training.preparation import generated_sample, prepare, settings_for, split_data
 from livestock_vision.training.recipes import RECIPE_FILE, Overrides, find_recipe, load_recipe, recipe_text
 from livestock_vision.training.registry import find_task
 from livestock_vision.training.run import Run, choose_run, claimed
@@ -29,7 +32,9 @@ def train(recipe: str | Path, overrides: Overrides = ()) -> Run:
     """
     path = find_recipe(recipe)
     settings = load_recipe(path, overrides)
-    of_a_run = path.name == RECIPE_FILE and (path.parent / "run.json").is_file()
+    of_a_run = path.name == RECIPE_FILE and any(
+        (path.parent / name).exists() for name in (RECORD_FILE, FOLDS, OUTPUT_MARKER)
+    )
     # A run folder may come from anyone, so a module is imported only if the caller names it.
     if of_a_run and ":" in settings.task and load_recipe(path, {"task": "unset"}, overrides).task == "unset":
         raise InputError(
@@ -40,33 +45,33 @@ def train(recipe: str | Path, overrides: Overrides = ()) -> Run:
     settings = settings_for(task_type, path, overrides)
     if of_a_run and settings.output == load_recipe(path).output:
         settings = settings.model_copy(update={"output": path.parent})
-    arguments = trainer_arguments(settings)
+    trainer_arguments(settings)
+    if settings.data.fold and not settings.data.folds:
+        raise InputError("data.fold picks one of data.folds, which is not set.")
     run = choose_run(settings, path.stem)
     settings = settings.model_copy(update={"output": run.path})
-
-    # Whatever can be refused is refused before the run folder is made.
-    fresh = not run.checkpoint.exists()
-    prepared = prepare(task_type, settings, settings.data.root, fresh) if settings.data.root else None
-    with claimed(run, settings):
-        task, dataset = prepared or prepare(task_type, settings, _generate(task_type, settings, run), fresh)
-        run.begin(settings, dataset)
-        try:
-            keeper = fit_task(task, arguments, run.checkpoint)
-            _finish(run, task, dataset, keeper)
-        except KeyboardInterrupt:
-            console.print(f"Stopped. Run the same command again to resume {run.path}.")
-            raise
+    try:
+        if settings.data.folds and not settings.data.fold:
+            cross_validate(task_type, settings, run, partial(_train_one, task_type))
+        else:
+            _train_one(task_type, settings, run)
+    except KeyboardInterrupt:
+        console.print(f"Stopped. Run the same command again to resume {run.path}.")
+        raise
     return run
 
 
-def _generate(task_type: type[Task], recipe: Recipe, run: Run) -> Path:
-    console.print(GENERATING)
-    if not run.sample.exists():
-        scratch = run.path / ".sample"
-        shutil.rmtree(scratch, ignore_errors=True)
-        task_type.generate_sample(scratch, recipe.data)
-        scratch.rename(run.sample)
-    return run.sample
+def _train_one(task_type: type[Task], recipe: Recipe, run: Run, dataset: Dataset | None = None) -> None:
+    def ready(root: Path) -> tuple[Task, Dataset]:
+        return prepare(task_type, recipe, dataset or split_data(task_type, recipe, root, resumed), not resumed)
+
+    # Whatever can be refused is refused before the run folder is made.
+    resumed = run if run.checkpoint.exists() else None
+    prepared = ready(recipe.data.root) if recipe.data.root else None
+    with claimed(run, recipe):
+        task, used = prepared or ready(generated_sample(task_type, recipe, run))
+        run.begin(recipe, used)
+        _finish(run, task, used, fit_task(task, trainer_arguments(recipe), run.checkpoint))
 
 
 def _finish(run: Run, task: Task, dataset: Dataset, keeper: Keeper) -> None:

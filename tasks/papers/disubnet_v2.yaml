@@ -3,6 +3,7 @@
 task: classification
 
 data:
+  split: supplied
   sample: pens
   image_size: 112
   square: true

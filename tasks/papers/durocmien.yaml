@@ -3,6 +3,7 @@
 task: keypoints
 
 data:
+  split: supplied
   crop_animals: false
   image_size: 160
   batch_size: 16

@@ -3,6 +3,7 @@
 task: classification
 
 data:
+  split: supplied
   sample: horses
   image_size: 224
   square: true

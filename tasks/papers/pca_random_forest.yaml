@@ -1,5 +1,7 @@
 # The PCA and random forest paper's best model for pig faces. docs/identity.md says which parts are our reading.
 task: classical
+data:
+  split: supplied
 model:
   name: random_forest
   components: 300

@@ -1,0 +1,1 @@
+"""`check`: what is in a dataset, and what is wrong with it."""
