@@ -89,7 +89,7 @@ def gather(
 
     on_progress("Looking for copies")
     known = [*known, *(each.image for each in found if each.source in labelled)]
-    old = set(find_copies([each.image for each in found], known, _SAME_FRAME)[:, 0].tolist())
+    old = _copies_of(known, [each.image for each in found])
     new = [each for row, each in enumerate(found) if row not in old and each.source not in labelled]
     stills = [row for row, each in enumerate(new) if not each.sampled]
     spare = set(rng.permutation(stills)[most:].tolist())
@@ -97,6 +97,12 @@ def gather(
     skipped = {"already labelled": len(found) - len(new), "alike to others": len(new) - len(spare) - len(distinct)}
     reasons = "".join(f"; skipped {number} {reason}" for reason, number in skipped.items() if number)
     return distinct, [*notes, f"Looked at {count(len(found) - len(spare), 'frame')}{reasons}."]
+
+
+def _copies_of(known: Sequence[ImageInfo], images: Sequence[ImageInfo]) -> set[int]:
+    """The rows that are the same frame as a known image, and each known image's closest looser copy."""
+    closest = {original: row for row, original in find_copies(images, known)[::-1].tolist()}
+    return {*find_copies(images, known, _SAME_FRAME)[:, 0].tolist(), *closest.values()}
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:

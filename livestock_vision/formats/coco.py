@@ -125,6 +125,7 @@ def write_coco(
                     "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
                     "area": round((x2 - x1) * (y2 - y1), 2),
                     "iscrowd": int(labels.crowd[row]),
+                    "segmentation": [],
                     **({"score": round(float(labels.scores[row]), 4)} if made_by else {}),
                     **(_keypoints(labels.xy[row]) if isinstance(labels, Poses) else {}),
                 }

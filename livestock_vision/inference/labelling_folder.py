@@ -20,7 +20,7 @@ from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.images import JPEG_SUFFIXES, write_png
 from livestock_vision.media.scale import Scale
 from livestock_vision.media.thermal.readers import read_grids
-from livestock_vision.structures import Labels
+from livestock_vision.structures import Category, Classes, Labels
 
 TABLE_FILE = "suggestions.csv"
 # A YOLO label file of such a name would be read as a list of classes or of a split's files.
@@ -65,7 +65,7 @@ def write_folder(
         for candidate, doubt, labels in chosen:
             source, sampled = candidate.source, candidate.sampled
             video = names[source] if sampled else _safe(absolute(source).parent.name)
-            name = predictor.classes.names[labels.classes[0]] if predictor and labels is not None else ""
+            name = _class_of(labels, predictor.classes) if predictor and isinstance(labels, Category) else ""
             home = folder / (layout.blank if labels is None else layout.images).format(video=video, name=_safe(name))
             if labels is None and layout is LAYOUTS["folders"]:
                 # The marker keeps `fit` from taking this folder for a class.
@@ -83,6 +83,11 @@ def write_folder(
         with table_writer(folder / TABLE_FILE, ("file", "source", "frame", "time", "doubt", "labels")) as write:
             write(_rows(frames, folder))
     return frames
+
+
+def _class_of(labels: Category, classes: Classes) -> str:
+    """As the dataset's own folders name it, before any were merged."""
+    return labels.name(classes) if labels.fine_scores is None else classes.fine[labels.fine(classes)][0]
 
 
 def _rows(frames: Sequence[Suggestion], folder: Path) -> Iterator[tuple[object, ...]]:
