@@ -23,7 +23,9 @@ class Measured:
     """Where its result lies."""
 
 
-def measure(arguments: list[str], result: Path | None = None, python: str = sys.executable) -> Measured:
+def measure(
+    arguments: list[str], result: Path | None = None, python: str = sys.executable, exits: tuple[int, ...] = (0,)
+) -> Measured:
     """Run Python with these arguments, and read the JSON file `result` that it leaves."""
     started, peak = time.monotonic(), 0
     with tempfile.TemporaryFile() as log:
@@ -32,7 +34,7 @@ def measure(arguments: list[str], result: Path | None = None, python: str = sys.
                 with contextlib.suppress(psutil.NoSuchProcess):
                     peak = max(peak, process.memory_info().rss)
                 time.sleep(0.05)
-        if process.returncode:
+        if process.returncode not in exits:
             log.seek(0)
             raise SystemExit(log.read().decode(errors="replace"))
     return Measured(

@@ -26,14 +26,14 @@ OUTPUT_MARKER = ".livestock-vision"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "__pycache__", "$recycle.bin"}
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
+def walk(root: Path, order: Callable[[Iterable[str]], list[str]] = natsorted) -> Iterator[tuple[Path, list[Path]]]:
     """Each folder under `root` with its files, in natural order, less hidden files and system clutter."""
 
     def refuse(error: OSError) -> None:
         raise FileError(error.filename, f"cannot be listed ({error.strerror})")
 
     def visible(names: list[str]) -> list[str]:
-        return natsorted(name for name in names if name[0] != "." and name.casefold() not in _CLUTTER)
+        return order(name for name in names if name[0] != "." and name.casefold() not in _CLUTTER)
 
     for top, folders, names in os.walk(root, onerror=refuse, followlinks=True):
         folder = Path(top)

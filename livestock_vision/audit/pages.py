@@ -47,6 +47,7 @@ def _finding(dataset: Dataset, finding: Finding) -> Section:
         finding.advice,
         pictures=[_picture(dataset, case.items[:2], str(case)) for case in shown],
         listing="\n".join([*map(str, cases[:_CASES_LISTED]), *more]),
+        folded="The files" if shown else "",
     )
 
 
@@ -61,6 +62,7 @@ def _suspects(dataset: Dataset, suspects: Sequence[Suspect]) -> Section:
         text if suspects else "The model agrees with every label.",
         pictures=[_picture(dataset, [s.item], f"{s.item.name}: {s.reason}", s) for s in suspects[:_SUSPECTS_SHOWN]],
         listing="\n".join(f"{doubt:.2f}  {name}: {reason}" for name, reason, doubt in rows),
+        folded="The next most likely",
     )
 
 

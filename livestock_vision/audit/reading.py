@@ -37,7 +37,7 @@ KINDS = {
     "identity": Kind(partial(read_categories, columns=ANIMAL_COLUMNS), choose_categories, IdentitySplitter),
 }
 KINDS["classical"] = KINDS["identity"]
-_PROBED = 200
+_PROBED = 50
 
 
 def read_any(root: Path, task: str | None, settings: DataSettings) -> tuple[str, Dataset, list[Finding]]:
@@ -73,7 +73,7 @@ def _kind_of(root: Path) -> str:
     if not root.is_dir():
         return "keypoints" if root.suffix.lower() in (*pose_labels.PACKS, ".yaml") else "detection"
     by_suffix: dict[str, list[Path]] = {}
-    for _, files in walk(root):
+    for _, files in walk(root, sorted):
         for file in files:
             by_suffix.setdefault(file.suffix.lower(), []).append(file)
     if ".slp" in by_suffix:

@@ -15,6 +15,7 @@ Doubts = Iterator[tuple[float, str]]
 """Each from 0 to 1, with its reason."""
 _LEAST_DOUBT = 0.2
 _ELSEWHERE = 0.2
+_UNSEEN = 0.5
 _FAR_OFF = 0.25
 """A point this share of the animal's length from its label is wholly in doubt."""
 
@@ -31,11 +32,8 @@ class Suspect:
 def suspect_in(item: Item, found: Labels, classes: Classes, threshold: float) -> Suspect | None:
     """An image is in as much doubt as its worst label."""
     doubt, reason = max(_doubts(item.labels, found, classes), default=(0, ""))
-    return (
-        Suspect(item, float(doubt), reason, found.above(min(threshold, doubt)), classes)
-        if doubt >= _LEAST_DOUBT
-        else None
-    )
+    least = _LEAST_DOUBT if isinstance(found, Category) else np.clip(threshold, _LEAST_DOUBT, _UNSEEN * 0.9)
+    return Suspect(item, float(doubt), reason, found.above(min(threshold, doubt)), classes) if doubt >= least else None
 
 
 @singledispatch
@@ -71,7 +69,10 @@ def _of_boxes(truth: Boxes, found: Any, classes: Classes) -> Doubts:
         else:
             yield found.scores[row], f"{name} may be missing from the labels"
     for label in np.flatnonzero(~truth.crowd):
-        yield (1 - support[label]) ** 4 / 2, f"no {classes.names[truth.classes[label]]} is seen where one is labelled"
+        yield (
+            (1 - support[label]) ** 4 * _UNSEEN,
+            f"no {classes.names[truth.classes[label]]} is seen where one is labelled",
+        )
 
 
 @_doubts.register

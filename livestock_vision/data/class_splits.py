@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from itertools import cycle
 
-from scipy.cluster.hierarchy import DisjointSet
+import numpy as np
 
 from livestock_vision.data.class_groups import group_classes, group_sightings
 from livestock_vision.data.class_labels import LABEL
 from livestock_vision.data.classes import positions
 from livestock_vision.data.dataset import Dataset, Item, group_count, items_by
+from livestock_vision.data.kin import connected, numbered, pairs_by
 from livestock_vision.data.split_rules import FINER, absent_from
 from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError, count, listed
@@ -27,11 +28,9 @@ def _class_of(item: Item) -> int:
 
 def _strata(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     """The items of each set of classes that share groups, as postures do where a group is an animal."""
-    linked = DisjointSet(map(key, items))
-    first: dict[str, Hashable] = {}
-    for item in items:
-        linked.merge(first.setdefault(item.group, key(item)), key(item))
-    return list(items_by(lambda item: linked[key(item)], items).values())
+    ties = [pairs_by(numbered(map(each, items))) for each in (key, lambda item: item.group)]
+    linked = connected(len(items), np.vstack(ties))
+    return [[items[row] for row in np.flatnonzero(linked == stratum)] for stratum in dict.fromkeys(linked.tolist())]
 
 
 class ClassSplitter(Splitter):

@@ -18,6 +18,7 @@ _SHARE_OF_USUAL = 0.4
 _SURE_SHARE = 2 / 3
 RECOMPRESSION = 0.06
 _WORTH_ALIGNING = 0.92
+_FARTHEST = 0.45
 _ALIGNED = 0.08
 _CHANCE_PAIRS = 100
 _KD_TREES = 1
@@ -54,12 +55,20 @@ def copy_limit(images: Sequence[ImageInfo], among: Sequence[ImageInfo] = ()) -> 
 
 def _look_alikes(own: Array, others: Array, limit: float) -> Array:
     def measure(function: Callable[[Array, Array], Array], pairs: Array) -> Array:
-        return in_chunks(lambda part: function(own[part[:, 0]], others[part[:, 1]]), pairs)
+        # Within one set, most pairs are found from both ends.
+        once, back = np.unique(np.sort(pairs) if own is others else pairs, axis=0, return_inverse=True)
+        return in_chunks(lambda part: function(own[part[:, 0]], others[part[:, 1]]), once)[back.ravel()]
+
+    def align(pairs: Array, turns: Array) -> Array:
+        ends = np.sort(pairs) if own is others else pairs
+        return np.array(
+            [likeness.warped_difference(own[a], others[b], *t) for (a, b), t in zip(ends, turns, strict=True)]
+        )
 
     square = _nearest(likeness.square_signature, own, others)
     differences = measure(likeness.square_difference, square)[:, 0]
     # Under a fixed camera, many frames are nearly as close as the closest. A doubtful copy must stand out from them.
-    runners_up = np.zeros(len(own))
+    runners_up = np.where(np.bincount(square[:, 0], minlength=len(own)) < CANDIDATES, np.inf, 0)
     np.maximum.at(runners_up, square[:, 0], differences)
     limits = np.clip(runners_up / 2, _SURE_SHARE * limit, limit)
 
@@ -70,19 +79,24 @@ def _look_alikes(own: Array, others: Array, limit: float) -> Array:
     # Aligning is slow, so each image is tried once, with the likeliest.
     ranked = np.flatnonzero(worth)[np.argsort(-turns[worth, 0], kind="stable")]
     tried = ranked[np.unique(warped[ranked, 0], return_index=True)[1]]
-    aligned = [likeness.warped_difference(own[warped[n, 0]], others[warped[n, 1]], *turns[n, 1:]) for n in tried]
 
-    pairs, differences = np.vstack([square, warped[tried]]), np.r_[differences, aligned]
+    pairs = np.vstack([square, warped[tried]])
+    differences = np.r_[differences, in_chunks(align, warped[tried], turns[tried, 1:])]
     order = np.argsort(differences, kind="stable")
     return pairs[order[(differences <= limits[pairs[:, 0]])[order]]]
 
 
 def _nearest(signature: Callable[[Array], Array], own: Array, others: Array) -> Array:
-    """Each of `own` with the nearest few of `others`, by a forest of k-d trees."""
+    """Each of `own` with the nearest few of `others` that are near at all, by a forest of k-d trees."""
     stored = in_chunks(signature, others)
     sought = stored if own is others else in_chunks(signature, own)
     cv2.setRNGSeed(0)
-    index = cv2.flann.Index(stored, {"algorithm": _KD_TREES, "trees": 4})
-    found, _ = index.knnSearch(sought, min(CANDIDATES + (own is others), len(others)), params={"checks": 64})
+    index, wanted = cv2.flann.Index(stored, {"algorithm": _KD_TREES, "trees": 4}), CANDIDATES + (own is others)
+
+    def search(part: Array) -> Array:
+        found, squared = index.knnSearch(part, min(wanted, len(others)), params={"checks": 64})
+        return np.where(squared <= _FARTHEST**2, found, -1)
+
+    found = in_chunks(search, sought)
     pairs = np.c_[np.arange(len(own)).repeat(found.shape[1]), found.ravel()]
-    return pairs[pairs[:, 0] != pairs[:, 1]] if own is others else pairs
+    return pairs[(pairs[:, 1] >= 0) & ((pairs[:, 0] != pairs[:, 1]) | (own is not others))]

@@ -15,6 +15,8 @@ from livestock_vision.structures import LABEL_KINDS, Classes
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
 GRAPH_FILE = "model.onnx"
+FOLDS = "folds"
+"""The folder in which a cross-validation keeps a run for each fold."""
 
 
 class ModelCard(BaseModel, frozen=True):

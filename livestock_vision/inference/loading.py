@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from livestock_vision.errors import InputError
-from livestock_vision.inference.card import CARD_FILE, ModelCard
+from livestock_vision.inference.card import CARD_FILE, FOLDS, ModelCard
 from livestock_vision.inference.pose_estimator import PoseEstimator
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.inference.recogniser import Recogniser
 from livestock_vision.structures import Identity, Poses
 
-FOLDS = "folds"
-"""The folder in which a cross-validation keeps a run for each fold."""
 # For the kinds of label that need more than the graph.
 _PREDICTORS: dict[str, type[Predictor]] = {Identity.kind: Recogniser, Poses.kind: PoseEstimator}
 

@@ -1,6 +1,9 @@
 """How alike two thumbnails are, whatever their tones and whichever way up they lie."""
 
+import math
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 
@@ -10,13 +13,14 @@ import numpy as np
 from livestock_vision.media.frames import THUMBNAIL
 from livestock_vision.structures import Array
 
-_CHUNK = 512
+_CHUNK = 256
 _WAVES = 10
+_WHITE = 248
 _RINGS, _HARMONICS, _ANGLES = 7, 7, 120
 _MIDDLE = (THUMBNAIL - 1) / 2
 _STEPS = np.arange(THUMBNAIL)
 _ALIGNING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
-_SHARED_GRAIN, _FLAT = 0.6, 0.02
+_SHARED_GRAIN, _FLAT, _MOST_PATCHES = 0.6, 0.02, 0.7
 
 
 def _rows(weights: Array) -> Array:
@@ -35,24 +39,27 @@ _FLIPS = np.array(
 
 
 def in_chunks(function: Callable[..., Array], *arrays: Array) -> Array:
-    """So that a large set is never held as floats."""
-    starts = range(0, max(len(arrays[0]), 1), _CHUNK)
-    return np.concatenate([function(*(array[start : start + _CHUNK] for array in arrays)) for start in starts])
+    """On every core, and so that a large set is never held as floats."""
+    starts = range(0, len(arrays[0]), _CHUNK)
+    if len(starts) <= 1:
+        return function(*arrays)
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        parts = pool.map(lambda start: function(*(array[start : start + _CHUNK] for array in arrays)), starts)
+        return np.concatenate(list(parts))
 
 
 def _unit(rows: Array) -> Array:
-    flat = rows.reshape(len(rows), np.prod(rows.shape[1:]))
-    return (flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(1e-3)).reshape(rows.shape)
+    flat = rows.reshape(len(rows), math.prod(rows.shape[1:]))
+    return (flat / np.sqrt(np.einsum("ij,ij->i", flat, flat.conj()).real)[:, None].clip(1e-3)).reshape(rows.shape)
 
 
 def _spectrum(pictures: Array) -> Array:
     """Cosine waves of unit length in all. The finer count for more, or the lighting would decide everything."""
-    return _unit(_COSINES @ _standard(pictures) @ _COSINES.T * _PITCH)
+    return _unit(_COSINES @ pictures.astype(np.float32) @ _COSINES.T * _PITCH)
 
 
 def _standard(pictures: Array) -> Array:
-    centred = pictures - pictures.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
-    return _unit(centred) * THUMBNAIL
+    return _unit(pictures - pictures.mean(axis=(1, 2), keepdims=True)) * THUMBNAIL
 
 
 def correlation(first: Array, second: Array) -> Array:
@@ -70,16 +77,26 @@ def square_signature(pictures: Array) -> Array:
 def square_difference(first: Array, second: Array) -> Array:
     """For each pair, once the second is flipped and turned to fit best: the largest `_difference`, and the median."""
     own, other = _spectrum(first), _spectrum(second)
-    fits = [(own * waves).reshape(-1, _WAVES**2) @ _FLIPS.T for waves in (other, other.transpose(0, 2, 1))]
-    best, second = np.abs(np.hstack(fits)).argmax(axis=1), second.copy()
+    fits = np.hstack([(own * each).reshape(-1, _WAVES**2) @ _FLIPS.T for each in (other, other.transpose(0, 2, 1))])
+    best, first, second = np.abs(fits).argmax(axis=1), first.copy(), second.copy()
     second[best & 4 > 0] = second[best & 4 > 0].transpose(0, 2, 1)
     second[best & 2 > 0] = second[best & 2 > 0, ::-1]
     second[best & 1 > 0] = second[best & 1 > 0, :, ::-1]
+    _match_whites(first, second, fits.max(axis=1) > -fits.min(axis=1))
     difference, contrast = _difference(_standard(_blurred(first)), _standard(_blurred(second)))
     # Two animals in one place on a plain floor differ in the floor's grain, which a copy shares.
-    same_grain = (difference < _SHARED_GRAIN * contrast + _FLAT).mean(axis=1) >= 0.5
+    same_grain = (difference < _SHARED_GRAIN * contrast + _FLAT).mean(axis=1) >= _MOST_PATCHES
     blank = np.minimum(first.max(axis=(1, 2)), second.max(axis=(1, 2))) == 0
     return np.c_[np.where(same_grain & ~blank, difference.max(axis=1), np.inf), np.median(difference, axis=1)]
+
+
+def _match_whites(first: Array, second: Array, positive: Array) -> None:
+    """A brightened copy has lost its highlights, so as large a share of the other picture is cut off, in place."""
+    whites = [(each >= _WHITE).sum(axis=(1, 2)) for each in (first, second)]
+    for own, fewer, more in ((first, *whites), (second, *whites[::-1])):
+        rows = np.flatnonzero(positive & (more > fewer + THUMBNAIL))
+        ordered = np.sort(own[rows].reshape(-1, THUMBNAIL**2), kind="stable")
+        own[rows] = np.minimum(own[rows], ordered[np.arange(len(rows)), -more[rows], None, None])
 
 
 def _blurred(pictures: Array) -> Array:
@@ -108,6 +125,7 @@ def _ring_waves() -> Array:
     radii = np.linspace(2.5, 13, _RINGS)[:, None, None, None]
     rings = np.exp(-((np.hypot(down, across) - radii) ** 2) / (2 * 1.3**2))
     waves = rings * np.exp(1j * np.arange(1, _HARMONICS + 1)[:, None, None] * np.arctan2(down, across))
+    waves -= waves.mean(axis=(2, 3), keepdims=True)
     weighted = _unit(waves.reshape(_RINGS * _HARMONICS, -1)).reshape(_RINGS, _HARMONICS, -1)
     weighted *= np.sqrt(np.arange(1, _HARMONICS + 1))[:, None]
     return np.ascontiguousarray(weighted.reshape(_RINGS * _HARMONICS, -1).T, np.complex64).view(np.float32)
@@ -115,7 +133,7 @@ def _ring_waves() -> Array:
 
 def _harmonics(pictures: Array) -> Array:
     """Waves around rings about the middle, N x rings x harmonics. A turn changes only their phases."""
-    waves = _standard(pictures).reshape(-1, THUMBNAIL**2) @ _ring_waves()
+    waves = pictures.reshape(-1, THUMBNAIL**2).astype(np.float32) @ _ring_waves()
     return _unit(waves).view(np.complex64).reshape(-1, _RINGS, _HARMONICS)
 
 
@@ -151,6 +169,6 @@ def warped_difference(first: Array, second: Array, mirrored: float, angle: float
             pair = [(each - each[overlap].mean()) / max(each[overlap].std(), 1e-3) for each in (first, moved)]
             difference, contrast = (each[whole] for each in _difference(*pair))
             # Any one shape on a plain ground can be warped into another.
-            if (difference < _SHARED_GRAIN * contrast).mean() >= 2 / 3:
+            if (difference < _SHARED_GRAIN * contrast).mean() >= _MOST_PATCHES:
                 return float(difference.max())
     return np.inf

@@ -78,6 +78,8 @@ class Section:
     pictures: Sequence[Picture] = ()
     notes: Sequence[str] = ()
     listing: str = ""
+    folded: str = ""
+    """If given, the listing is hidden behind these words."""
     small: bool = False
     """Whether its pictures are shown at half the usual width."""
 

@@ -10,7 +10,8 @@ from livestock_vision.console import console
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError
 from livestock_vision.files import write_json, write_text
-from livestock_vision.inference.loading import FOLDS, load
+from livestock_vision.inference.card import FOLDS
+from livestock_vision.inference.loading import load
 from livestock_vision.metrics.scorer import Scorer
 from livestock_vision.report.page import Section, Table, write_page
 from livestock_vision.report.scores import column_sections, score_notes, score_tables

@@ -15,7 +15,7 @@ from livestock_vision.data.seen import read_record, save_seen
 from livestock_vision.errors import FileError, InputError
 from livestock_vision.files import claim_folder, read_json, replacing, write_text
 from livestock_vision.formats.tables import read_table, table_writer
-from livestock_vision.inference.loading import FOLDS
+from livestock_vision.inference.card import FOLDS
 from livestock_vision.settings import Recipe
 from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
 

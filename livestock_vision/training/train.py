@@ -8,7 +8,7 @@ from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.seen import RECORD_FILE
 from livestock_vision.errors import InputError
 from livestock_vision.files import OUTPUT_MARKER, write_json
-from livestock_vision.inference.loading import FOLDS
+from livestock_vision.inference.card import FOLDS
 from livestock_vision.report.page import Section, Table
 from livestock_vision.report.training import curves_section
 from livestock_vision.settings import Recipe
