@@ -78,7 +78,7 @@ def copies(data: Path, scratch: Path) -> None:
     """Edited copies among a set's own images, all under names that tell nothing."""
     for name in (*HELD_OUT, *TUNED_ON):
         (folder := scratch / f"copies-{name}").mkdir()
-        rng, originals = np.random.default_rng(1), images_in(data / name)
+        rng, originals = np.random.default_rng(2), images_in(data / name)
         new_names = ("".join(rng.choice(list("abcdefghijklmnop"), 12)) + ".jpg" for _ in iter(int, 1))
         renamed = dict(zip(originals, new_names, strict=False))
         for original, file in renamed.items():
@@ -105,7 +105,7 @@ def copies(data: Path, scratch: Path) -> None:
 def frames(data: Path, scratch: Path) -> None:
     """Bursts of video frames among photographs of cows, all numbered in one series and split at random."""
     rng, faces = np.random.default_rng(1), images_in(data / "cow-faces")
-    clips = [path for path in sorted((data / "videos").iterdir()) if path.stat().st_size > 200_000]
+    clips = [path for path in sorted((data / "videos").iterdir()) if path.stat().st_size > 100_000]
     for stride in (1, 5, 25):
         folder, burst_of, number = scratch / f"frames-{stride}", {}, 0
         bursts: list[list[Image.Image]] = [
@@ -133,7 +133,8 @@ def frames(data: Path, scratch: Path) -> None:
             [file in flagged for file in tests if (burst_of[file] >= 200) == kind] for kind in (True, False)
         )
         print(
-            f"Every {stride} frames: {sum(video)} of {len(video)} test frames flagged, and {sum(still)} of {len(still)} photographs"
+            f"Every {stride} frames: {sum(video)} of {len(video)} test frames flagged, "
+            f"and {sum(still)} of {len(still)} photographs"
         )
 
 

@@ -64,6 +64,20 @@ def picture(path, size=(100, 50)):
     return save(path, np.random.default_rng(seed).integers(0, 255, (size[1], size[0], 3), np.uint8))
 
 
+def scene(seed, size=(96, 72)):
+    """Smooth colours, like a photograph's, that differ from one seed to another."""
+    cells = np.random.default_rng(seed).integers(20, 235, (size[1] // 12, size[0] // 12, 3), np.uint8)
+    return Image.fromarray(cells).resize(size, Image.BICUBIC)
+
+
+def labelled_scenes(root, images, label="0 .5 .5 .5 .5"):
+    """`images` maps a file name to a picture, or to the seed of a scene."""
+    for name, image in images.items():
+        save(root / name, np.asarray(scene(image) if isinstance(image, int) else image))
+        write((root / name).with_suffix(".txt"), label)
+    return root
+
+
 def voc(path, objects, size=(100, 50)):
     body = "".join(
         f"<object><name>{name}</name><bndbox><xmin>{x1}</xmin><ymin>{y1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax>"

@@ -29,11 +29,11 @@ finally:
 USER = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST", "YOLO", "HF_HUB_OFF"))}
 
 
-def test_help_and_prediction_import_no_torch(run, blobs, tmp_path):
+def test_help_prediction_and_check_import_no_torch(run, blobs, tmp_path):
     predict = ["predict", run.path, blobs / "0.png", "--output", tmp_path / "o.csv", "--pictures", tmp_path / "p"]
     sow = frame(tmp_path / "sow")
     measure = ["temperature", sow, "--boxes", sow, "--output", tmp_path / "t.csv"]
-    for words in (["--help"], ["fit", "--help"], predict, measure):
+    for words in (["fit", "--help"], predict, measure, ["check", blobs, "--output", tmp_path / "c"]):
         result = python("-c", NO_NETWORK + COMMAND, *words, env=USER)
         assert result.returncode == 0 and "IMPORTED ." in result.stdout and "NETWORK" not in result.stdout
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from livestock_vision import Boxes, InputError
@@ -31,8 +31,8 @@ def table(rows):
     return Dataset(Path("barn"), items, Classes(("pig", "dog"), (0, 1)))
 
 
-def split(dataset, **settings):
-    return Splitter(DataSettings(**settings))(dataset)
+def split(dataset, **options):
+    return Splitter(DataSettings(**options))(dataset)
 
 
 def sides(dataset, key):
@@ -92,6 +92,7 @@ def test_identical_files_stay_together(tmp_path):
         (("train", "val"), "supplied", {"train": 40, "val": 40}),
         ((None, "test"), "auto", {"train": 34, "val": 6, "test": 40}),
         (("train", "val", "test", None), "auto", {"train": 40, "val": 40, "test": 40}),
+        ((None,), "supplied", {"train": 28, "val": 6, "test": 6}),
         (("train", "test"), "fresh", {"train": 56, "val": 12, "test": 12}),
     ],
 )
@@ -113,9 +114,40 @@ def test_animals_that_cross_a_split_by_day_are_said():
     assert any("2 animals on more than one side" in note for note in result.notes)
 
 
-def test_a_supplied_split_that_parts_an_animal_is_said():
-    result = split(table([({"animal": str(n % 4)}, name, 0) for name in ("train", "val", "test") for n in range(4)]))
-    assert any("4 groups by animal on more than one side" in note for note in result.notes)
+def test_an_animal_on_both_sides_of_a_supplied_split_leaves_train():
+    rows = [({"animal": str(n % 8)}, "train", 0) for n in range(24)]
+    result = split(table([*rows, ({"animal": "0"}, "test", 0), ({"animal": "9"}, "val", 0)]))
+    assert Counter(item.split for item in result.items) == {"train": 21, "val": 1, "test": 1}
+    assert "leaks (3 of the same animal), so left out 3 from train" in result.notes[0]
+
+
+def test_a_supplied_split_by_day_is_kept_though_it_parts_pens():
+    days = ["train"] * 4 + ["val", "test"]
+    dataset = table(
+        [({"pen": str(pen), "day": str(day)}, side, 0) for pen in range(3) for day, side in enumerate(days)]
+    )
+    assert [item.split for item in split(dataset).items] == days * 3
+
+
+def test_a_leak_that_no_split_can_avoid_is_refused_with_a_way_out():
+    dataset = table([({"animal": str(n % 2)}, name, 0) for name in ("train", "test") for n in range(6)])
+    with pytest.raises(InputError, match=r"2 groups by animal.*data\.split=supplied"):
+        split(dataset)
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(1, 9), min_size=6, max_size=10), st.sampled_from([2, 3, 5, "each"]))
+def test_folds_test_every_group_once_and_never_on_what_they_learn(sizes, folds):
+    dataset = table([({"animal": f"a{a}"}, "train", a % 2) for a, size in enumerate(sizes) for _ in range(size)])
+    try:
+        parts = [split(dataset, folds=folds, fold=n + 1) for n in range(len(sizes) if folds == "each" else folds)]
+    except InputError as error:
+        assert folds == 2 and "1 group by animal" in str(error)
+        return
+    assert sorted(item.file for part in parts for item in part.subset("test").items) == sorted(
+        i.file for i in dataset.items
+    )
+    assert all(sides(part, lambda item: item.metadata["animal"]) == {1} and len(part.subset("test")) for part in parts)
 
 
 @given(st.integers(0, 99))
@@ -125,13 +157,14 @@ def test_a_rare_class_is_kept_for_training(seed):
 
 
 @pytest.mark.parametrize(
-    ("settings", "cause"),
+    ("options", "cause"),
     [
         ({}, "2 groups by animal, too few"),
         ({"group_by": "animl"}, "Did you mean animal"),
-        ({"split": "supplied"}, "no train"),
+        ({"folds": 3}, "2 groups by animal. Set data.folds"),
+        ({"folds": 2, "fold": 3}, "there are 2 folds"),
     ],
 )
-def test_impossible_splits_are_explained(settings, cause):
+def test_impossible_splits_are_explained(options, cause):
     with pytest.raises(InputError, match=cause):
-        split(table([({"animal": str(n % 2)}, None, 0) for n in range(10)]), **settings)
+        split(table([({"animal": str(n % 2)}, None, 0) for n in range(10)]), **options)

@@ -96,6 +96,20 @@ def test_a_killed_run_resumes(blobs, tmp_path):
     assert [row["epoch"] for row in lv.train("pig_ear", settings).metrics["training"]["history"]] == list(range(1, 9))
 
 
+def test_a_run_begun_before_thumbnails_resumes_with_the_splits_it_wrote(tmp_path, monkeypatch):
+    root = blob_dataset(tmp_path / "data", 12)
+    interrupt_after(monkeypatch, 2)
+    with pytest.raises(KeyboardInterrupt):
+        train(root, tmp_path / "run", trainer__max_epochs=3, data__split_seed=1)
+    written = (tmp_path / "run/splits.csv").read_text()
+    (tmp_path / "run/thumbnails.npy").unlink()
+    # Another seed stands for another release's rules.
+    recipe = tmp_path / "run/recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("split_seed: 1", "split_seed: 2"))
+    monkeypatch.undo()
+    assert lv.train(tmp_path / "run").finished and (tmp_path / "run/splits.csv").read_text() == written
+
+
 def test_changed_labels_do_not_resume(tmp_path, monkeypatch):
     root = blob_dataset(tmp_path / "data", 12)
     interrupt_after(monkeypatch, 2)

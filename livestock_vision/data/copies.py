@@ -17,9 +17,11 @@ _MOST_DIFFERENCE = 0.3
 _SHARE_OF_USUAL = 0.4
 _SURE_SHARE = 2 / 3
 RECOMPRESSION = 0.06
-_WORTH_ALIGNING = 0.92
+_TILTED, _TRIES = 0.15, 2
+_WORTH_ALIGNING = (0.82, 0.92)
+"""The least correlation, for a pair that is tilted and for one that is not."""
 _FARTHEST = 0.45
-_ALIGNED = 0.08
+_ALIGNED = 0.075
 _CHANCE_PAIRS = 100
 _KD_TREES = 1
 
@@ -72,13 +74,15 @@ def _look_alikes(own: Array, others: Array, limit: float) -> Array:
     np.maximum.at(runners_up, square[:, 0], differences)
     limits = np.clip(runners_up / 2, _SURE_SHARE * limit, limit)
 
+    # Aligning is slow. It is for images with no copy yet, and not for two views of a fixed camera, which mostly agree.
     warped = _nearest(likeness.round_signature, own, others)
+    warped = warped[~np.isin(warped[:, 0], square[differences <= _SURE_SHARE * limit, 0])]
     turns = measure(likeness.best_turn, warped)
-    worth = turns[:, 0] >= _WORTH_ALIGNING
-    worth[worth] = measure(likeness.square_difference, warped[worth])[:, 1] > _ALIGNED
-    # Aligning is slow, so each image is tried once, with the likeliest.
-    ranked = np.flatnonzero(worth)[np.argsort(-turns[worth, 0], kind="stable")]
-    tried = ranked[np.unique(warped[ranked, 0], return_index=True)[1]]
+    worth = turns[:, 0] >= np.where(np.abs(np.sin(2 * turns[:, 2])) > _TILTED, *_WORTH_ALIGNING)
+    largest, median = measure(likeness.square_difference, warped[worth]).T
+    worth[worth] = median > _ALIGNED * largest.clip(max=1)
+    ranked = np.flatnonzero(worth)[np.lexsort([-turns[worth, 0], warped[worth, 0]])]
+    tried = ranked[np.arange(len(ranked)) - np.searchsorted(warped[ranked, 0], warped[ranked, 0]) < _TRIES]
 
     pairs = np.vstack([square, warped[tried]])
     differences = np.r_[differences, in_chunks(align, warped[tried], turns[tried, 1:])]

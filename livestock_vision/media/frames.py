@@ -20,6 +20,8 @@ from livestock_vision.media.video import is_video, read_video
 from livestock_vision.structures import Array, Frame
 
 THUMBNAIL = 32
+_LEAST_DECODED = 56
+"""A reduced JPEG is rounded up to whole pixels, which would shift a smaller one against its mirror image."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,7 @@ def read_frames(path: Path, radiometric: bool) -> Iterator[Frame]:
 def inspect_image(path: Path, radiometric: bool = True) -> ImageInfo:
     """Decode the whole file, as cheaply as its format allows, and describe it."""
     if is_image(path):
-        pixels, size, orientation, _ = preview_image(path, THUMBNAIL)
+        pixels, size, orientation, _ = preview_image(path, _LEAST_DECODED)
         if radiometric and (frame := _behind_picture(path)):
             pixels = frame.pixels
     else:

@@ -35,10 +35,12 @@ def intervals(scorer: Scorer, groups: Array) -> dict[str, list[float] | None]:
     draws = np.random.default_rng(0).multinomial(total, np.full(total, 1 / total), _RESAMPLES)
     # With few groups the plain percentiles are too close together. This is Hesterberg's expansion (2015).
     tail = ndtr(np.sqrt(total / (total - 1)) * stdtrit(total - 1, 0.025))
-    return {
-        name: np.nanquantile(values, [tail, 1 - tail]).tolist() if np.isnan(values).mean() < 0.5 else None
-        for name, values in _weighted(scorer, draws, groups).items()
-    }
+    found: dict[str, list[float] | None] = {}
+    for name, values in _weighted(scorer, draws, groups).items():
+        ends = np.nanquantile(values, [tail, 1 - tail]).tolist() if np.isnan(values).mean() < 0.5 else None
+        # Resampling shows no spread where every image is right. The exact binomial bound is the least that there is.
+        found[name] = [0.025 ** (1 / len(groups)), 1.0] if ends and np.allclose(ends, 1) else ends
+    return found
 
 
 def by_column(scorer: Scorer) -> dict[str, dict[str, Any]]:
