@@ -5,7 +5,6 @@
 FOLDER holds the sets that docs/benchmarks.md lists. PYTHON is an interpreter that has cleanvision.
 """
 
-import io
 import statistics
 import tempfile
 from collections import Counter
@@ -161,26 +160,27 @@ def compare(folder: Path, cleanvision: str, repeats: int) -> None:
     )
 
 
+def generate(data: Path, folder: Path, clips: range) -> None:
+    """Clips of 50 frames, each a 320 x 240 window that drifts over a real frame, with YOLO labels and a random val."""
+    scenes = [path for name in ("thermal-cattle", "pig-pen") for path in images_in(data / name)]
+    for clip in clips:
+        rng = np.random.default_rng(clip)
+        scene = Image.open(scenes[rng.integers(len(scenes))]).convert("L")
+        start, drift = rng.uniform((50, 50), (270, 190)), rng.uniform(-1, 1, 2)
+        for frame in range(50):
+            (part := folder / ("val" if rng.random() < 0.02 else "train")).mkdir(parents=True, exist_ok=True)
+            x, y = start + frame * drift
+            scene.crop((x, y, x + 320, y + 240)).save(part / f"clip{clip}_{frame:03}.jpg")
+            (part / f"clip{clip}_{frame:03}.txt").write_text("0 .3 .5 .2 .2\n1 .7 .5 .2 .2")
+
+
 def scale(data: Path, scratch: Path, cleanvision: str | None) -> None:
-    """Generated sets: 320 x 240 windows that drift over real frames, in clips of 50, with YOLO labels."""
-    rng, folder, made = np.random.default_rng(0), scratch / "generated", 0
-    scenes = [
-        Image.open(path).convert("L") for name in ("thermal-cattle", "pig-pen") for path in images_in(data / name)
-    ]
-    for total in (25_000, 250_000):
-        for clip in range(made // 50, total // 50):
-            scene = scenes[rng.integers(len(scenes))]
-            start, drift = rng.uniform((20, 20), (300, 220)), rng.uniform(-0.4, 0.4, 2)
-            for frame in range(50):
-                (part := folder / ("val" if rng.random() < 0.02 else "train")).mkdir(parents=True, exist_ok=True)
-                x, y = start + frame * drift
-                scene.crop((x, y, x + 320, y + 240)).save(buffer := io.BytesIO(), "JPEG")
-                (part / f"clip{clip}_{frame:03}.jpg").write_bytes(buffer.getvalue())
-                (part / f"clip{clip}_{frame:03}.txt").write_text("0 .3 .5 .2 .2\n1 .7 .5 .2 .2")
-        made = total
+    folder = scratch / "generated"
+    for clips in (range(500), range(500, 5000)):
+        generate(data, folder, clips)
         run = measure(["-m", "livestock_vision", "check", str(folder), "--output", str(scratch / "page")], exits=(0, 1))
-        print(f"{total:,} generated images: {run.wall_seconds:.0f} s, {run.peak_mb:.0f} MB")
-        if cleanvision and total == 25_000:
+        print(f"{50 * clips.stop:,} generated images: {run.wall_seconds:.0f} s, {run.peak_mb:.0f} MB")
+        if cleanvision and not clips.start:
             compare(folder, cleanvision, 1)
 
 

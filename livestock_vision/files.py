@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -63,8 +62,7 @@ def spelt_as(names: Iterable[str]) -> Callable[[str], str]:
 
 def shared_depth(*files: Path) -> int:
     """How many leading folders the files' paths have in common."""
-    levels = zip(*(file.parts[:-1] for file in files), strict=False)
-    return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
+    return len(os.path.commonprefix([file.parts[:-1] for file in files]))  # noqa: RUF071
 
 
 def absolute(path: Path) -> Path:

@@ -102,12 +102,12 @@ def gather(
 def _copies_of(known: Sequence[ImageInfo], images: Sequence[ImageInfo]) -> set[int]:
     """The rows that are the same frame as a known image, and each known image's closest looser copy."""
     closest = {original: row for row, original in find_copies(images, known)[::-1].tolist()}
-    return {*find_copies(images, known, _SAME_FRAME)[:, 0].tolist(), *closest.values()}
+    return {*find_copies(images, known, _SAME_FRAME, align=False)[:, 0].tolist(), *closest.values()}
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
     """Less each that is a copy of an earlier one. A search finds only an image's nearest copies, so it is repeated."""
-    while len(pairs := find_copies([candidate.image for candidate in candidates], limit=_SAME_FRAME)):
+    while len(pairs := find_copies([candidate.image for candidate in candidates], limit=_SAME_FRAME, align=False)):
         kept = np.ones(len(candidates), bool)
         for first, later in sorted(pairs.tolist()):
             kept[later] &= not kept[first]

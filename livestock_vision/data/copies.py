@@ -26,10 +26,13 @@ _CHANCE_PAIRS = 100
 _KD_TREES = 1
 
 
-def find_copies(images: Sequence[ImageInfo], among: Sequence[ImageInfo] | None = None, limit: float = 0) -> Array:
+def find_copies(
+    images: Sequence[ImageInfo], among: Sequence[ImageInfo] | None = None, limit: float = 0, align: bool = True
+) -> Array:
     """Pairs of an image and a copy of it in `among`, or else in `images`. The closest come first.
 
-    A copy may be resized, recompressed, flipped, turned, slightly cropped or recoloured.
+    A copy may be resized, recompressed, flipped, recoloured or turned by quarters. With `align`, which is slower,
+    it may also be tilted or slightly cropped. `limit` is by default the images' `copy_limit`.
     """
     others = images if among is None else among
     if not images or not others:
@@ -37,11 +40,12 @@ def find_copies(images: Sequence[ImageInfo], among: Sequence[ImageInfo] | None =
     first = {image.digest: row for row, image in reversed(list(enumerate(others)))}
     same = [(row, first[image.digest]) for row, image in enumerate(images) if image.digest in first]
     own = thumbnails(images)
-    alike = _look_alikes(own, own if among is None else thumbnails(among), limit or copy_limit(images, others))
+    search = _Search(own, own if among is None else thumbnails(among))
+    alike = search.look_alikes(limit or copy_limit(images, others), align)
     pairs = np.vstack([np.array(same, np.int64).reshape(-1, 2), alike])
     if among is None:
         pairs = np.sort(pairs[pairs[:, 0] != pairs[:, 1]])
-    return pairs[np.sort(np.unique(pairs, axis=0, return_index=True)[1])]
+    return pairs[np.sort(np.unique(pairs @ (len(others), 1), return_index=True)[1])]
 
 
 def copy_limit(images: Sequence[ImageInfo], among: Sequence[ImageInfo] = ()) -> float:
@@ -55,52 +59,53 @@ def copy_limit(images: Sequence[ImageInfo], among: Sequence[ImageInfo] = ()) -> 
     return float(np.clip(_SHARE_OF_USUAL * np.median(unlike or [1]), RECOMPRESSION, _MOST_DIFFERENCE))
 
 
-def _look_alikes(own: Array, others: Array, limit: float) -> Array:
-    def measure(function: Callable[[Array, Array], Array], pairs: Array) -> Array:
-        # Within one set, most pairs are found from both ends.
-        once, back = np.unique(np.sort(pairs) if own is others else pairs, axis=0, return_inverse=True)
-        return in_chunks(lambda part: function(own[part[:, 0]], others[part[:, 1]]), once)[back.ravel()]
+class _Search:
+    """Pairs are rows of `own` and of `others`, which are thumbnails, and may be one array."""
 
-    def align(pairs: Array, turns: Array) -> Array:
-        ends = np.sort(pairs) if own is others else pairs
-        return np.array(
-            [likeness.warped_difference(own[a], others[b], *t) for (a, b), t in zip(ends, turns, strict=True)]
-        )
+    def __init__(self, own: Array, others: Array) -> None:
+        self._own, self._others = own, others
 
-    square = _nearest(likeness.square_signature, own, others)
-    differences = measure(likeness.square_difference, square)[:, 0]
-    # Under a fixed camera, many frames are nearly as close as the closest. A doubtful copy must stand out from them.
-    runners_up = np.where(np.bincount(square[:, 0], minlength=len(own)) < CANDIDATES, np.inf, 0)
-    np.maximum.at(runners_up, square[:, 0], differences)
-    limits = np.clip(runners_up / 2, _SURE_SHARE * limit, limit)
+    def look_alikes(self, limit: float, align: bool) -> Array:
+        pairs = self._nearest(likeness.square_signature, np.arange(len(self._own)))
+        differences = self._measure(likeness.square_difference, pairs)[:, 0]
+        # Under a fixed camera, many frames are nearly as close as the closest. A doubtful copy must stand out.
+        runners_up = np.where(np.bincount(pairs[:, 0], minlength=len(self._own)) < CANDIDATES, np.inf, 0)
+        np.maximum.at(runners_up, pairs[:, 0], differences)
+        limits = np.clip(runners_up / 2, _SURE_SHARE * limit, limit)
+        lone = np.setdiff1d(np.arange(len(self._own)), pairs[differences <= _SURE_SHARE * limit, 0])
+        if align and len(lone):
+            tried = self._worth_aligning(self._nearest(likeness.round_signature, lone))
+            aligned = self._measure(lambda a, b: likeness.warped_difference(a, b, likeness.best_turn(a, b)), tried)
+            pairs, differences = np.vstack([pairs, tried]), np.r_[differences, aligned]
+        order = np.argsort(differences, kind="stable")
+        return pairs[order[(differences <= limits[pairs[:, 0]])[order]]]
 
-    # Aligning is slow. It is for images with no copy yet, and not for two views of a fixed camera, which mostly agree.
-    warped = _nearest(likeness.round_signature, own, others)
-    warped = warped[~np.isin(warped[:, 0], square[differences <= _SURE_SHARE * limit, 0])]
-    turns = measure(likeness.best_turn, warped)
-    worth = turns[:, 0] >= np.where(np.abs(np.sin(2 * turns[:, 2])) > _TILTED, *_WORTH_ALIGNING)
-    largest, median = measure(likeness.square_difference, warped[worth]).T
-    worth[worth] = median > _ALIGNED * largest.clip(max=1)
-    ranked = np.flatnonzero(worth)[np.lexsort([-turns[worth, 0], warped[worth, 0]])]
-    tried = ranked[np.arange(len(ranked)) - np.searchsorted(warped[ranked, 0], warped[ranked, 0]) < _TRIES]
+    def _worth_aligning(self, pairs: Array) -> Array:
+        """The likeliest few for each image. Two views of a fixed camera, which mostly agree, are aligned already."""
+        fit, _, angle = self._measure(likeness.best_turn, pairs).T
+        worth = fit >= np.where(np.abs(np.sin(2 * angle)) > _TILTED, *_WORTH_ALIGNING)
+        largest, median = self._measure(likeness.square_difference, pairs[worth]).T
+        worth[worth] = median > _ALIGNED * largest.clip(max=1)
+        ranked = pairs[worth][np.lexsort([-fit[worth], pairs[worth, 0]])]
+        return np.asarray(ranked[np.arange(len(ranked)) - np.searchsorted(ranked[:, 0], ranked[:, 0]) < _TRIES])
 
-    pairs = np.vstack([square, warped[tried]])
-    differences = np.r_[differences, in_chunks(align, warped[tried], turns[tried, 1:])]
-    order = np.argsort(differences, kind="stable")
-    return pairs[order[(differences <= limits[pairs[:, 0]])[order]]]
+    def _measure(self, function: Callable[[Array, Array], Array], pairs: Array) -> Array:
+        """Within one set, most pairs are found from both ends, and are measured once."""
+        pairs = np.sort(pairs) if self._own is self._others else pairs
+        _, once, back = np.unique(pairs @ (len(self._others), 1), return_index=True, return_inverse=True)
+        return in_chunks(lambda part: function(self._own[part[:, 0]], self._others[part[:, 1]]), pairs[once])[back]
 
+    def _nearest(self, signature: Callable[[Array], Array], rows: Array) -> Array:
+        """Each of these rows with the nearest few of the others that are near at all, by a forest of k-d trees."""
+        stored, within = in_chunks(signature, self._others), self._own is self._others
+        cv2.setRNGSeed(0)
+        index = cv2.flann.Index(stored, {"algorithm": _KD_TREES, "trees": 4})
 
-def _nearest(signature: Callable[[Array], Array], own: Array, others: Array) -> Array:
-    """Each of `own` with the nearest few of `others` that are near at all, by a forest of k-d trees."""
-    stored = in_chunks(signature, others)
-    sought = stored if own is others else in_chunks(signature, own)
-    cv2.setRNGSeed(0)
-    index, wanted = cv2.flann.Index(stored, {"algorithm": _KD_TREES, "trees": 4}), CANDIDATES + (own is others)
+        def search(part: Array) -> Array:
+            sought = stored[part] if within else signature(self._own[part])
+            found, squared = index.knnSearch(sought, min(CANDIDATES + within, len(stored)), params={"checks": 64})
+            return np.where(squared <= _FARTHEST**2, found, -1)
 
-    def search(part: Array) -> Array:
-        found, squared = index.knnSearch(part, min(wanted, len(others)), params={"checks": 64})
-        return np.where(squared <= _FARTHEST**2, found, -1)
-
-    found = in_chunks(search, sought)
-    pairs = np.c_[np.arange(len(own)).repeat(found.shape[1]), found.ravel()]
-    return pairs[(pairs[:, 1] >= 0) & ((pairs[:, 0] != pairs[:, 1]) | (own is not others))]
+        found = in_chunks(search, rows)
+        pairs = np.c_[rows.repeat(found.shape[1]), found.ravel()]
+        return np.asarray(pairs[(pairs[:, 1] >= 0) & ((pairs[:, 0] != pairs[:, 1]) | (not within))])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from livestock_vision.data.clips import ClipSampler, SampledFrame
@@ -20,6 +21,8 @@ from livestock_vision.media.frames import ImageInfo, inspect_image, is_recording
 from livestock_vision.media.images import is_image
 from livestock_vision.media.thermal.alignment import CANNOT_ALIGN
 from livestock_vision.structures import Classes, Labels
+
+_JOBS = 500
 
 
 def _with_tables(file: Path) -> dict[Path, list[Path]]:
@@ -154,7 +157,10 @@ class DatasetFolder:
             return None
 
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            found = dict(zip(paths, pool.map(inspect, paths), strict=True))
+            # A job for each file would take more memory than its result.
+            size = len(paths) // _JOBS + 1
+            jobs = pool.map(lambda start: list(map(inspect, paths[start : start + size])), range(0, len(paths), size))
+            found = dict(zip(paths, chain.from_iterable(jobs), strict=True))
         if self._sampler and self._frames:
             taken = count(sum(map(len, self._frames.values())), "frame")
             self.notes += [f"Took {taken} from {count(len(self._frames), 'clip')}.", *sorted(self._sampler.notes)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from livestock_vision.data.dataset import Dataset, Item
 from livestock_vision.data.kin import USUAL_COLUMNS, Kin, connected, numbered, pairs_by
-from livestock_vision.data.layout import set_name
+from livestock_vision.data.layout import home_of
 from livestock_vision.data.recordings import Recording
 from livestock_vision.errors import InputError, count, suggest
 from livestock_vision.files import folded
@@ -56,7 +56,7 @@ def _values(dataset: Dataset, column: str) -> list[str]:
     if column == "file":
         return [item.file for item in dataset.items]
     if column == "folder":
-        return [set_name((dataset.root / item.file).parent, dataset.root) or "." for item in dataset.items]
+        return [home_of(item.file, dataset.root) or "." for item in dataset.items]
     choices = suggest(column, {*known, "file", "folder"})
     raise InputError(f"data.group_by: {dataset.root} has no metadata.csv column {column!r}. {choices}")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -10,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from livestock_vision.data.copies import CANDIDATES, NO_PAIRS, copy_limit, find_copies
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.layout import set_name
+from livestock_vision.data.layout import home_of
 from livestock_vision.data.names import day_in, exported_from
 from livestock_vision.data.recordings import Recording, find_recordings
 from livestock_vision.files import folded
@@ -89,16 +88,18 @@ class Kin:
     def ties(self, rows: Array, others: Array) -> dict[str, Array]:
         """For each kind of tie, pairs of one of the mask `rows` and one of the mask `others`. A row comes once."""
         source = partners(self.sources, others)
-        candidates = {
-            COPY: np.c_[np.arange(len(source)), source][source >= 0],
-            LOOK_ALIKE: np.vstack([self.near_copies, self.unless_apart(self._crowded_out(rows, others))]),
-            NEIGHBOUR: self.neighbours,
-        }
-        found, free = {}, rows.copy()
-        for kind, pairs in candidates.items():
+        found = dict.fromkeys((COPY, LOOK_ALIKE, NEIGHBOUR), NO_PAIRS)
+        free = rows.copy()
+
+        def add(kind: str, pairs: Array) -> None:
             pairs = np.vstack([each[free[each[:, 0]] & others[each[:, 1]]] for each in (pairs, pairs[:, ::-1])])
-            found[kind] = pairs[np.unique(pairs[:, 0], return_index=True)[1]]
+            found[kind] = np.vstack([found[kind], pairs[np.unique(pairs[:, 0], return_index=True)[1]]])
             free[pairs[:, 0]] = False
+
+        add(COPY, np.c_[np.arange(len(source)), source][source >= 0])
+        add(LOOK_ALIKE, self.near_copies)
+        add(NEIGHBOUR, self.neighbours)
+        add(LOOK_ALIKE, self.unless_apart(self._crowded_out(free, others)))
         return found
 
     def _crowded_out(self, rows: Array, others: Array) -> Array:
@@ -107,7 +108,9 @@ class Kin:
         own, rest = np.flatnonzero(crowded & rows), np.flatnonzero(crowded & others)
         if not (len(own) and len(rest)):
             return NO_PAIRS
-        pairs = find_copies([self.items[n].image for n in own], [self.items[n].image for n in rest], self._limit)
+        pairs = find_copies(
+            [self.items[n].image for n in own], [self.items[n].image for n in rest], self._limit, align=False
+        )
         return np.c_[own[pairs[:, 0]], rest[pairs[:, 1]]]
 
     @cached_property
@@ -123,4 +126,4 @@ class Kin:
 
     def _export(self, item: Item) -> tuple[str, str] | None:
         source = exported_from(item.file)
-        return (set_name(self._root / Path(item.file).parent, self._root), source) if source else None
+        return (home_of(item.file, self._root), source) if source else None

@@ -33,6 +33,16 @@ def set_name(folder: Path, root: Path) -> str:
     return "/".join(part for part in place_of(folder, root) if not split_named(part))
 
 
+def home_of(file: str, root: Path) -> str:
+    """The `set_name` of the folder of a file, which is given by its path below `root`."""
+    return _home(file.rpartition("/")[0], root)
+
+
+@lru_cache(maxsize=4096)
+def _home(folder: str, root: Path) -> str:
+    return set_name(root / folder, root)
+
+
 def subjects(parts: Iterable[str]) -> list[str]:
     """The folder names that tell one set of pictures from another: a pen, a camera, a round."""
     return [folded(part) for part in parts if part != ".." and not _is_role(part) and not split_named(part)]
@@ -41,7 +51,11 @@ def subjects(parts: Iterable[str]) -> list[str]:
 def belong_apart(label: Path, image: Path) -> bool:
     """`pen2/labels` and `pen1/images` are parts of two datasets, whatever names their files share."""
     depth = shared_depth(label, image)
-    sides = [path.parent.parts[depth:] for path in (label, image)]
+    return _apart(label.parts[depth:-1], image.parts[depth:-1])
+
+
+@lru_cache(maxsize=4096)
+def _apart(*sides: tuple[str, ...]) -> bool:
     first, second = (set(subjects(parts)) for parts in sides)
     return all(any(map(_is_role, parts)) for parts in sides) and bool(first and second and not first & second)
 
@@ -80,7 +94,7 @@ class ImageIndex:
         """The image that a file means by `stated`: the one of that name that lies nearest to it."""
         folder = mentioned_in.parent
         for base in (folder, self.root) if len(stated.parts) > 1 else (folder,):
-            if exact := self._by_path.get(os.path.normpath(base / stated)):
+            if exact := self._by_path.get(os.path.normpath(os.path.join(base, stated))):  # noqa: PTH118 (much quicker)
                 return exact
         name, stem = folded(stated.name), folded(stated.stem)
         # `a.jpg.txt` labels `a.jpg`.

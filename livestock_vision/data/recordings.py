@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from livestock_vision.data.dataset import Item
-from livestock_vision.data.layout import set_name
+from livestock_vision.data.layout import home_of
 from livestock_vision.data.names import Name, parse_name
 from livestock_vision.media.frames import thumbnails
 from livestock_vision.media.likeness import correlation, in_chunks
@@ -55,11 +55,10 @@ def find_recordings(items: Sequence[Item], root: Path) -> list[Recording]:
 
     That is not asked of close numbers after the word `frame`, or of times a few seconds apart.
     """
-    home = cache(lambda folder: set_name(root / folder, root))
     folders: dict[str, list[int]] = {}
     for row, item in enumerate(items):
         if not item.sampled:
-            folders.setdefault(home(item.file.rpartition("/")[0]), []).append(row)
+            folders.setdefault(home_of(item.file, root), []).append(row)
     small = thumbnails([item.image for item in items])
     return [found for rows in folders.values() for found in _in_folder(items, rows, small)]
 

@@ -19,6 +19,7 @@ class SuppliedSplits:
     def __init__(self, index: ImageIndex, files: Sequence[Path], faults: Faults) -> None:
         self._index = index
         self._listed: dict[Path, set[str]] = {}
+        self._by_folder: dict[Path, tuple[set[str], set[str]]] = {}
         self.notes: list[str] = []
         lists = dict(_split_lists(files))
         # Faults in a YAML file are for the YOLO reader to name, if its labels are needed.
@@ -41,9 +42,11 @@ class SuppliedSplits:
 
     def of(self, image: Path, in_labels: Collection[str] = ()) -> Collection[str]:
         """Every split that the image is listed under. Lists beat label files' names, which beat folders."""
-        listed = next((self._listed[path] for path in (image, *image.parents) if path in self._listed), ())
-        by_folder = self._index.split_of(image.parent)
-        return listed or in_labels or ([by_folder] if by_folder else [])
+        if (folder := image.parent) not in self._by_folder:
+            above = next((self._listed[path] for path in image.parents if path in self._listed), set())
+            self._by_folder[folder] = above, set(filter(None, [self._index.split_of(folder)]))
+        above, named = self._by_folder[folder]
+        return self._listed.get(image, above) or in_labels or named
 
     def _follow(self, yaml: Path, content: dict[str, object]) -> dict[Path, set[str]]:
         """Record the folders that a data.yaml names, and return the lists that it names."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -75,12 +75,13 @@ def read_yolo(
         if "kpt_shape" not in lists[folder].content:
             del lists[folder]
     only = next(iter(lists.values())) if len({str(found.names) for found in lists.values()}) == 1 else None
+    nearest = cache(lambda folder: next((lists[up] for up in (folder, *folder.parents) if up in lists), only))
     for path in files:
         if path.suffix.lower() == ".txt" and path.name.casefold() not in _CLASS_FILES:
             with faults.collecting():
                 stem = folded(path.stem)
                 if stem in image_stems or PurePosixPath(stem).stem in image_stems or _looks_like_labels(path):
-                    classes = next((lists[up] for up in path.parents if up in lists), only)
+                    classes = nearest(path.parent)
                     if classes or not points:
                         yield _annotation(path, classes, classes.skeletons if classes and points else {})
 

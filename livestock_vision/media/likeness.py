@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 
 import cv2
@@ -19,7 +18,8 @@ _WHITE = 248
 _RINGS, _HARMONICS, _ANGLES = 7, 7, 120
 _MIDDLE = (THUMBNAIL - 1) / 2
 _STEPS = np.arange(THUMBNAIL)
-_ALIGNING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
+_ALIGNING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 2e-3)
+_INNER = np.pad(np.ones((THUMBNAIL - 4,) * 2, np.uint8), 2)
 _SHARED_GRAIN, _FLAT, _MOST_PATCHES = 0.6, 0.02, 0.7
 
 
@@ -154,21 +154,30 @@ def best_turn(first: Array, second: Array) -> Array:
     return np.c_[fits.max(axis=1), mirrored, angles[step]]
 
 
-def warped_difference(first: Array, second: Array, mirrored: float, angle: float) -> float:
-    """The largest `_difference` of one pair where they overlap, once aligned from this start."""
-    first, second = _blurred(np.stack([first, second[::-1] if mirrored else second]))
-    warp = cv2.getRotationMatrix2D((_MIDDLE, _MIDDLE), -np.degrees(angle), 1).astype(np.float32)
-    inner = np.pad(np.ones((THUMBNAIL - 4,) * 2, np.uint8), 2)
-    # OpenCV raises where the pictures will not align.
-    with suppress(cv2.error):
-        _, fitted = cv2.findTransformECC(first, second, warp, cv2.MOTION_AFFINE, _ALIGNING, inner, 1)
-        flags, size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, first.shape
-        moved, inside = (cv2.warpAffine(each, fitted, size, flags=flags) for each in (second, inner.astype(np.float32)))
-        overlap = (inside > 0.5) & (inner > 0)
-        if (whole := _patch_means(overlap.astype(np.float32)) > 0.999).mean() > 1 / 3:
-            pair = [(each - each[overlap].mean()) / max(each[overlap].std(), 1e-3) for each in (first, moved)]
-            difference, contrast = (each[whole] for each in _difference(*pair))
-            # Any one shape on a plain ground can be warped into another.
-            if (difference < _SHARED_GRAIN * contrast).mean() >= _MOST_PATCHES:
-                return float(difference.max())
-    return np.inf
+def warped_difference(first: Array, second: Array, turns: Array) -> Array:
+    """The largest `_difference` of each pair where they overlap, once aligned from its `best_turn`."""
+    first, second = _blurred(first), _blurred(np.where(turns[:, 1, None, None] > 0, second[:, ::-1], second))
+    aligned = np.reshape(list(map(_align, first, second, turns[:, 2])), (-1, THUMBNAIL, THUMBNAIL, 2))
+    overlap = ((aligned[..., 1] > 0.5) * _INNER).astype(np.float32)
+
+    def standard(pictures: Array) -> Array:
+        area = overlap.sum(axis=(1, 2), keepdims=True).clip(1)
+        return np.asarray(
+            _unit((pictures - (pictures * overlap).sum(axis=(1, 2), keepdims=True) / area) * overlap) * np.sqrt(area)
+        )
+
+    difference, contrast = _difference(standard(first), standard(aligned[..., 0]))
+    whole = _patch_means(overlap) > 0.999
+    # Any one shape on a plain ground can be warped into another, so here the patches must have something to share.
+    shared = (whole & (difference < _SHARED_GRAIN * contrast)).sum(axis=1) >= _MOST_PATCHES * whole.sum(axis=1)
+    return np.where(shared & (whole.mean(axis=1) > 1 / 3), (difference * whole).max(axis=1), np.inf)
+
+
+def _align(first: Array, second: Array, angle: float) -> Array:
+    """The second picture laid over the first, and in another channel where it reaches."""
+    start = cv2.getRotationMatrix2D((_MIDDLE, _MIDDLE), -np.degrees(angle), 1).astype(np.float32)
+    try:
+        _, warp = cv2.findTransformECC(first, second, start, cv2.MOTION_AFFINE, _ALIGNING, _INNER, 1)
+    except cv2.error:
+        return np.zeros((THUMBNAIL, THUMBNAIL, 2), np.float32)
+    return cv2.warpAffine(np.dstack([second, _INNER]), warp, first.shape, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
