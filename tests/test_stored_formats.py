@@ -1,6 +1,7 @@
 """Files as format version 1 stores them. Users hold such files, so these texts must never be edited."""
 
 import hashlib
+import io
 import sqlite3
 from contextlib import closing
 
@@ -8,6 +9,8 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+import tifffile
+from PIL import Image, PngImagePlugin
 
 import livestock_vision as lv
 from livestock_vision.herd.calibration import Calibration
@@ -96,6 +99,13 @@ def test_a_version_1_pose_model_opens_and_predicts(tmp_path):
         (1, "pig", 0.8, "nose", 24, 16, 0.5),
         (1, "pig", 0.8, "tail", 40, 32, 0.78),
     ]
+
+
+def test_a_suggested_png_gives_back_its_temperatures(tmp_path):
+    tifffile.imwrite(values := io.BytesIO(), np.full((4, 6), 38.25, np.float32), compression="zlib")
+    (chunks := PngImagePlugin.PngInfo()).add(b"vaLS", values.getvalue(), after_idat=True)
+    Image.new("L", (6, 4)).save(tmp_path / "sow.png", pnginfo=chunks)
+    assert (lv.read_thermal(tmp_path / "sow.png").celsius == 38.25).all()
 
 
 def test_a_version_1_calibration_opens(tmp_path):
