@@ -77,7 +77,17 @@ class Bench:
     def ours(self, side: str = "ours", *settings: str) -> None:
         if not (run := lv.Run(self.scratch / f"{self.name}-{side}")).finished:
             words = [f"data.root={self.linked_dataset()}", f"output={run.path}", f"trainer.max_time=0:0:0:{SECONDS}"]
-            measure(["-m", "livestock_vision.fit", "pig_pose", "trainer.accelerator=cpu", *words, *settings])
+            measure(
+                [
+                    "-m",
+                    "livestock_vision.fit",
+                    "pig_pose",
+                    "trainer.accelerator=cpu",
+                    "data.split=supplied",
+                    *words,
+                    *settings,
+                ]
+            )
         model, rates = lv.load(run.path), {}
         if self.video:
             # The first prediction finishes loading.
