@@ -44,6 +44,22 @@ def _is_named(name: str, known: str) -> bool:
     return known.replace("_", "") == re.sub("[-_ ]", "", name.lower())
 
 
+def _ultralytics_name(name: str) -> str | None:
+    """ultralytics' spelling of one of its detectors, such as yolo11n for YOLOv11n. None for any other network."""
+    name = re.sub(r"^rt[-_]detr", "rtdetr", name.lower())
+    if version := re.match(r"yolov?(\d+)", name):
+        return f"yolo{'v' if int(version[1]) <= 10 else ''}{version[1]}{name[version.end() :]}"
+    return name if name.startswith(("yolo", "rtdetr")) else None
+
+
+def family_of(name: str) -> str:
+    """YOLOv5, YOLO11, RT-DETR and so on, whatever the size. Any other network is a family of its own."""
+    spelt = _ultralytics_name(name) or ""
+    if version := re.match(r"yolo(v?\d+)", spelt):
+        return f"YOLO{version[1]}"
+    return "RT-DETR" if spelt.startswith("rtdetr") else name
+
+
 def load_start(network: Classifier | Detector | PoseNetwork, settings: ModelSettings, pretrained: bool) -> None:
     """Load the weights that `model.pretrained` names."""
     if pretrained and settings.pretrained:
@@ -62,13 +78,13 @@ def build_classifier(name: str, classes: int, size: Size) -> Classifier:
 def build_detector(settings: ModelSettings, classes: int, pretrained: bool) -> Detector:
     """`yolo*` and `rtdetr*` are ultralytics' networks. Any other name is a timm backbone for our own."""
     detector: Detector
-    if (name := settings.name.lower()).startswith(("yolo", "rtdetr", "rt-detr")):
+    if name := _ultralytics_name(settings.name):
         # Imported only on request: it is slow to load, and AGPL-licensed.
         from livestock_vision.models import ultralytics_detector
 
-        detector = ultralytics_detector.build(name.replace("rt-detr", "rtdetr"), classes)
+        detector = ultralytics_detector.build(name, classes)
     else:
-        detector = TimmDetector(name, classes, hold_stem=bool(settings.pretrained))
+        detector = TimmDetector(settings.name.lower(), classes, hold_stem=bool(settings.pretrained))
     load_start(detector, settings, pretrained)
     return detector
 
