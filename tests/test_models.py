@@ -25,7 +25,7 @@ from livestock_vision.training.export import save_model
 
 DEFAULT = ModelSettings().name
 NETWORKS = [DEFAULT, "resnet18", "convnext_atto", "yolov5n", "yolov6n", "yolov8n", "yolov9t", "yolov10n", "yolo11n"]
-NETWORKS += ["yolo12n", "yolo26n", "rtdetr-l"]
+NETWORKS += ["yolov7-tiny", "yolo12n", "yolo26n", "rtdetr-l"]
 
 
 def detector(name, pretrained=False, classes=2):
@@ -134,10 +134,12 @@ def test_a_weights_file_runs_no_code(tmp_path, function, save):
 @pytest.mark.parametrize(
     ("name", "pretrained", "message"),
     [
-        ("yolov11n", False, "Did you mean yolo11n"),
+        ("yolo11nn", False, "Did you mean yolo11n"),
+        ("YOLOv7x", False, "Did you mean yolov7-x"),
         ("resnet81", False, "Did you mean resnet"),
         ("vit_tiny_patch16_224", False, "no feature maps"),
-        ("yolov6n", True, "No hub holds weights"),
+        ("yolov6n", True, "No weights for yolov6n can be fetched.*its .pt file"),
+        ("YOLOv7-tiny", True, "original weights do not fit.*model.pretrained=false"),
         (DEFAULT, "missing.pt", "no such file"),
     ],
 )

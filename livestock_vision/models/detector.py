@@ -15,6 +15,8 @@ class Detector(nn.Module):
     """The input's sides must be multiples of this."""
     min_score: float = 0.001
     """Candidates that score less are never reported."""
+    learns_from_windows: bool = True
+    """False where boxes are shares of the input's sides, so that sizes learnt in a window are wrong in a frame."""
 
     def forward(self, images: Tensor, batch: Batch | None = None) -> Any:
         """Raw outputs for RGB images from 0 to 1, B x 3 x H x W. `batch` is given in training."""

@@ -1,5 +1,6 @@
 """ultralytics' YOLO and RT-DETR networks and losses, behind our detector interface."""
 
+import math
 import re
 from functools import cache
 from pathlib import Path
@@ -7,11 +8,12 @@ from typing import Any
 
 import torch
 import yaml
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import box_convert
 
 from livestock_vision.errors import InputError, suggest
+from livestock_vision.models import yolov7
 from livestock_vision.models.detector import Batch, Detector
 from livestock_vision.models.ultralytics_parts import CONFIGS, DetectionModel, RTDETRDetectionModel, get_cfg
 from livestock_vision.models.weights import fetch, load_matching
@@ -20,12 +22,16 @@ _OTHER_TASKS = re.compile(r"yoloe|-(cls|seg|sem|pose|obb|depth|world|rtdetr)")
 _HUB = {"yolov5": "YOLOv5", "yolov8": "YOLOv8", "yolo11": "YOLO11", "yolo26": "YOLO26"}
 # The dual-head losses shift their weights by epoch; progress is passed to them as this many steps.
 _LOSS_STEPS = 100
+_QUERIES, _PIXELS_PER_QUERY, _QUERIES_PER_NOISED = 300, 400, 3
+_PRIOR = 0.01
+# At ultralytics' 0.03, validation sees the initial statistics for the first hundred steps or more.
+_NORM_MOMENTUM = 0.1
 
 
 @cache
 def _configs() -> dict[str, dict[str, Any]]:
-    """Every detection network that the installed ultralytics describes, by name."""
-    found: dict[str, dict[str, Any]] = {}
+    """Every detection network that the installed ultralytics describes, and YOLOv7, by name."""
+    found = yolov7.configs()
     for path in CONFIGS.glob("*/*.yaml"):
         if not _OTHER_TASKS.search(path.stem):
             config = yaml.safe_load(path.read_text(encoding="utf-8"))
@@ -55,14 +61,22 @@ class _Wrapped(Detector):
         self.net.args = get_cfg(overrides={"epochs": _LOSS_STEPS + 1})
         self.net.nc = classes
         self.stride = max(32, int(self.net.stride.max()))
+        for layer in self.net.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.momentum = _NORM_MOMENTUM
 
     def load_pretrained(self, file: Path | None) -> None:
         if file is None:
             family = _HUB.get(self.name[:-1])
             if family is None:
+                other = (
+                    "The original weights do not fit this head. Set model.pretrained to an earlier run's folder"
+                    if self.name in yolov7.SIZES
+                    else "Set model.pretrained to its .pt file from ultralytics"
+                )
                 raise InputError(
-                    f"No hub holds weights for {self.name}. Set model.pretrained to its .pt file from "
-                    "ultralytics, or set model.pretrained=false to start from random weights."
+                    f"No weights for {self.name} can be fetched. {other}, "
+                    "or set model.pretrained=false to start from random weights."
                 )
             file = fetch(f"Ultralytics/{family}", f"{self.name}{'u' if family == 'YOLOv5' else ''}.pt")
         load_matching([self, self.net], file)
@@ -102,6 +116,14 @@ class Yolo(_Wrapped):
 
 class RtDetr(_Wrapped):
     model_type = RTDETRDetectionModel
+    learns_from_windows = False
+
+    def __init__(self, name: str, classes: int) -> None:
+        super().__init__(name, classes)
+        # ultralytics scales this bias by classes / 80, so that with one class every query starts at a score of 0.5.
+        decoder = self.net.model[-1]
+        for head in (decoder.enc_score_head, *decoder.dec_score_head):
+            nn.init.constant_(head.bias, math.log(_PRIOR / (1 - _PRIOR)))
 
     def forward(self, images: Tensor, batch: Batch | None = None) -> Any:
         """Training adds noised copies of the true boxes to the queries, so the network needs them."""
@@ -110,8 +132,12 @@ class RtDetr(_Wrapped):
             per_image = (batch["classes"] >= 0).sum(dim=1).tolist()
             targets = {**self._targets(batch), "gt_groups": per_image}
             targets["cls"] = targets["cls"].squeeze(1)
-        sides = torch.tensor([int(images.shape[3]), int(images.shape[2])] * 2, device=images.device)
-        return self.net.predict(images, batch=targets), sides
+        height, width = (int(side) for side in images.shape[2:])
+        # On a small input, 300 queries would take most of the cells, and most of the time.
+        decoder = self.net.model[-1]
+        decoder.num_queries = min(_QUERIES, width * height // _PIXELS_PER_QUERY)
+        decoder.num_denoising = decoder.num_queries // _QUERIES_PER_NOISED
+        return self.net.predict(images, batch=targets), torch.tensor([width, height] * 2, device=images.device)
 
     def loss(self, outputs: Any, batch: Batch, progress: float) -> Tensor:
         return self.net.loss(self._targets(batch), outputs[0])[0]
