@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from livestock_vision.models.detector import Detector
     from livestock_vision.models.poses.base import PoseNetwork
     from livestock_vision.structures import Boxes, Category, Frame, Poses, Prediction, Skeleton
+    from livestock_vision.sweeps.sweeping import sweep
     from livestock_vision.tasks.base import Task
     from livestock_vision.tasks.classical import ClassicalTask
     from livestock_vision.tasks.classification import ClassificationTask
@@ -77,6 +78,7 @@ _MODULES = {
     "ClassificationTask": "tasks.classification",
     "IdentityTask": "tasks.identity",
     "study": "training.studies",
+    "sweep": "sweeps.sweeping",
     "train": "training.train",
     "write_predictions": "inference.results",
 }
@@ -117,6 +119,7 @@ __all__ = [
     "read_thermal_frames",
     "study",
     "suggest",
+    "sweep",
     "temperature",
     "thermal_reader",
     "train",

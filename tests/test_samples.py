@@ -14,7 +14,7 @@ import livestock_vision as lv
 from livestock_vision import Boxes, InputError
 from livestock_vision.data.box_augmentation import BoxAugmentation
 from livestock_vision.data.box_canvas import canvas_for_boxes, pooled_boxes, seen_from_overhead
-from livestock_vision.data.cache import PictureCache
+from livestock_vision.data.cache import PictureCache, PictureStore
 from livestock_vision.data.classes import choose_classes
 from livestock_vision.data.splits import Splitter
 from livestock_vision.media.resize import Canvas
@@ -69,7 +69,7 @@ def test_a_bad_extra_transform_is_explained(blobs, extra, cause):
 def test_the_cache_keeps_to_its_limit_and_gives_the_same_pictures(blobs):
     dataset = read(blobs)
     each = 320 * 240 * 3
-    cache = PictureCache(dataset, CANVAS, limit_bytes=int(3.5 * each))
+    cache = PictureCache(dataset, CANVAS, PictureStore(int(3.5 * each)))
     first, second = ([cache[item] for item in dataset.items] for _ in range(2))
     assert sum(a is b for a, b in zip(first, second, strict=True)) == 3
     assert np.array_equal(first, second)

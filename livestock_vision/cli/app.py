@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli import audit, identity, labelling, thermal
+from livestock_vision.cli import audit, identity, labelling, sweeps, thermal
 from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, show_scores, show_table, warn_generated
 from livestock_vision.console import console
 from livestock_vision.errors import count, listed
@@ -123,6 +123,7 @@ def predict(
     finish(written.faults)
 
 
+app.add_typer(sweeps.verbs)
 app.add_typer(audit.verbs)
 app.add_typer(labelling.verbs)
 app.add_typer(thermal.verbs)

@@ -8,7 +8,7 @@ from typing import Any
 import albumentations
 import numpy as np
 
-from livestock_vision.data.cache import PictureCache
+from livestock_vision.data.cache import PictureCache, PictureStore
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.errors import InputError, suggest
 from livestock_vision.media.resize import Canvas
@@ -35,7 +35,7 @@ def check_extra(
     augment: Callable[..., dict[str, Array]], train: Dataset, canvas: Canvas, size: tuple[int, int]
 ) -> None:
     """Try the user's transforms on one picture before training starts."""
-    picture = PictureCache(train, canvas, 0, getattr(augment, "prepare", None))[train.items[0]]
+    picture = PictureCache(train, canvas, PictureStore(0), getattr(augment, "prepare", None))[train.items[0]]
     try:
         drawn = [augment(picture, train.items[0], np.random.default_rng(seed))["images"] for seed in range(8)]
     except Exception as error:

@@ -71,6 +71,7 @@ class ClassScorer(Scorer):
     """
 
     headline = "roc_auc"
+    comparable = ("macro_f1", "accuracy")
     predictions: Sequence[Any]
 
     def __init__(self, dataset: Dataset, predictions: Sequence[Category], threshold: float | None = None) -> None:

@@ -20,6 +20,7 @@ def _tensors(boxes: Boxes) -> dict[str, torch.Tensor]:
 
 class DetectionScorer(Scorer):
     headline = "map"
+    comparable = ("map", "map50", "precision", "recall")
 
     def scores(self) -> Scores:
         """Precision and recall pool all classes, so a false box of a class with no true ones still counts."""

@@ -21,6 +21,7 @@ class PoseScorer(Scorer):
     """An animal is found when its points lie, on average, within half its length of the labels."""
 
     headline = "oks_ap"
+    comparable = ("oks_ap", "pck", "precision", "recall")
 
     def scores(self) -> Scores:
         precision = oks_precision(self.truths, self._areas, self.predictions, len(self.dataset.classes))

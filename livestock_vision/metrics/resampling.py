@@ -12,35 +12,67 @@ from livestock_vision.files import folded
 from livestock_vision.metrics.scorer import Scorer, known
 from livestock_vision.report.scores import FEWEST_GROUPS
 from livestock_vision.structures import Array
+from livestock_vision.structures.base import Instances
 
-BY_GROUP = ("groups", "intervals", "clean", "by_column")
+BY_GROUP = ("groups", "intervals", "by_column", "by_size", "clean")
 _RESAMPLES, _AT_ONCE = 1000, 250
 _MOST_VALUES = 1000
 
 
 def scores_by_group(scorer: Scorer) -> dict[str, Any]:
-    """Entries for metrics.json, under the names in `BY_GROUP`. `clean` is there only where something leaks."""
+    """Entries for metrics.json, under the names in `BY_GROUP`. The last two are there only where they apply."""
     items = scorer.dataset.items
-    groups = numbered(item.group or item.file for item in items)
-    found = {"groups": int(groups.max()) + 1, "intervals": intervals(scorer, groups), "by_column": by_column(scorer)}
+    groups = groups_of(scorer.dataset)
+    found: dict[str, Any] = {
+        "groups": int(groups.max()) + 1,
+        "intervals": intervals(scorer, groups),
+        "by_column": by_column(scorer),
+    }
+    if len(thirds := size_thirds(scorer.dataset)) > 1:
+        found["by_size"] = dict(zip(thirds, _rows(scorer, np.array(list(thirds.values()))), strict=True))
     clean = np.array([not item.leaked for item in items])
     return found if clean.all() else found | {"clean": _rows(scorer, clean[None])[0]}
 
 
-def intervals(scorer: Scorer, groups: Array) -> dict[str, list[float] | None]:
-    """95% intervals, from resampling whole groups. None where there are too few."""
+def groups_of(dataset: Dataset) -> Array:
+    return numbered(item.group or item.file for item in dataset.items)
+
+
+def resamples(scorer: Scorer, groups: Array) -> dict[str, Array]:
+    """The main scores of many draws of whole groups. The draws are always the same, so two models' can be paired."""
     total = int(groups.max()) + 1
-    if total < FEWEST_GROUPS:
-        return dict.fromkeys(scorer.weighted(np.ones((1, len(groups)))))
-    draws = np.random.default_rng(0).multinomial(total, np.full(total, 1 / total), _RESAMPLES)
+    return _weighted(scorer, np.random.default_rng(0).multinomial(total, np.full(total, 1 / total), _RESAMPLES), groups)
+
+
+def interval_of(values: Array, groups: int) -> list[float] | None:
+    """The middle 95% of resampled values. None where the groups are too few, or most draws have no value."""
+    if groups < FEWEST_GROUPS or np.isnan(values).mean() >= 0.5:
+        return None
     # With few groups the plain percentiles are too close together. This is Hesterberg's expansion (2015).
-    tail = ndtr(np.sqrt(total / (total - 1)) * stdtrit(total - 1, 0.025))
-    found: dict[str, list[float] | None] = {}
-    for name, values in _weighted(scorer, draws, groups).items():
-        ends = np.nanquantile(values, [tail, 1 - tail]).tolist() if np.isnan(values).mean() < 0.5 else None
-        # Resampling shows no spread where every image is right. The exact binomial bound is the least that there is.
-        found[name] = [0.025 ** (1 / len(groups)), 1.0] if ends and np.allclose(ends, 1) else ends
-    return found
+    tail = ndtr(np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, 0.025))
+    return list(np.nanquantile(values, [tail, 1 - tail]).tolist())
+
+
+def intervals(scorer: Scorer, groups: Array) -> dict[str, list[float] | None]:
+    if (total := int(groups.max()) + 1) < FEWEST_GROUPS:
+        return dict.fromkeys(scorer.weighted(np.ones((1, len(groups)))))
+    found = {name: interval_of(values, total) for name, values in resamples(scorer, groups).items()}
+    # Resampling shows no spread where every image is right. The exact binomial bound is the least that there is.
+    perfect = [0.025 ** (1 / len(groups)), 1.0]
+    return {name: perfect if ends and np.allclose(ends, 1) else ends for name, ends in found.items()}
+
+
+def size_thirds(dataset: Dataset) -> dict[str, Array]:
+    """Masks of the images whose objects are, at their median, among the smallest, the middling and the largest."""
+    sides = np.full(len(dataset), np.nan)
+    for row, item in enumerate(dataset.items):
+        if isinstance(item.labels, Instances) and len(item.labels):
+            sides[row] = np.median(np.sqrt(item.labels.sizes.prod(axis=1)))
+    if np.isnan(sides).all():
+        return {}
+    third = np.where(np.isnan(sides), -1, np.searchsorted(np.nanquantile(sides, [1 / 3, 2 / 3]), sides))
+    masks = {name: third == number for number, name in enumerate(("small", "medium", "large"))}
+    return {f"{name}, {sides[m].min():.0f} to {sides[m].max():.0f} px": m for name, m in masks.items() if m.any()}
 
 
 def by_column(scorer: Scorer) -> dict[str, dict[str, Any]]:

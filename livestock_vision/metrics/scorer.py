@@ -39,6 +39,8 @@ class Scorer(ABC):
 
     headline: ClassVar[str]
     """The score that picks the best checkpoint; higher is better."""
+    comparable: ClassVar[tuple[str, ...]] = ()
+    """The scores of `weighted` that a sweep may rank models by. The first is the default."""
 
     def __init__(self, dataset: Dataset, predictions: Sequence[Any], threshold: float | None = None) -> None:
         self.dataset = dataset

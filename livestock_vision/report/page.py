@@ -82,6 +82,7 @@ class Section:
     """If given, the listing is hidden behind these words."""
     small: bool = False
     """Whether its pictures are shown at half the usual width."""
+    large: bool = False
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:

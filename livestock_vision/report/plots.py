@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from livestock_vision.report.overlay import PALETTE
@@ -47,6 +48,34 @@ def dots(series: Series, caption: str, levels: Sequence[float] = (), **axes_sett
         return axes.scatter(x, y, s=9 if len(x) > 100 else 30, alpha=0.6, linewidths=0, rasterized=True)
 
     return _plot(series, caption, cloud, axes_settings)
+
+
+def pareto(families: Mapping[str, Mapping[str, tuple[float, float]]], caption: str, **axes_settings: Any) -> Picture:
+    """Points of cost and score, by family and name. Those that no other beats on both are joined and named."""
+    front: list[tuple[str, float, float]] = []
+    for name, (cost, score) in sorted(
+        (p for own in families.values() for p in own.items()), key=lambda p: (p[1][0], -p[1][1])
+    ):
+        front += [(name, cost, score)] * (not front or score > front[-1][2])
+
+    def draw(axes: Axes) -> None:
+        axes.step(*list(zip(*front, strict=True))[1:], where="post", color="0.6", linewidth=1, zorder=1)
+        marks = [
+            axes.scatter(
+                *zip(*own.values(), strict=True), marker="os^"[n // len(PALETTE) % 3], color=PALETTE[n % len(PALETTE)]
+            )
+            for n, own in enumerate(families.values())
+        ]
+        for name, cost, score in front:
+            axes.annotate(_shortened(name), (cost, score), (4, 4), textcoords="offset points", size="x-small")
+        axes.set(xscale="log", **axes_settings)
+        axes.margins(0.15)
+        axes.xaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
+        axes.legend(marks, list(map(_shortened, families)), fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
+
+    return _figure(draw, caption, width=6.4)
 
 
 def bars(values: Mapping[str, float], caption: str, **axes_settings: Any) -> Picture:
@@ -94,10 +123,10 @@ def _plot(series: Series, caption: str, mark: Callable[..., Any], axes_settings:
     return _figure(draw, caption)
 
 
-def _figure(draw: Callable[[Axes], None], caption: str) -> Picture:
+def _figure(draw: Callable[[Axes], None], caption: str, width: float = 4.2) -> Picture:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.2, 3.3), layout="constrained")
+        figure = Figure(figsize=(width, 3.3), layout="constrained")
         draw(figure.subplots())
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})

@@ -53,7 +53,12 @@ def column_sections(by_column: Mapping[str, Mapping[str, Any]]) -> list[Section]
     return [
         Section(
             f"Scores by {column}",
-            "The worst first." + f" metrics.json has all {len(rows)}." * (len(rows) > _MOST_ROWS),
+            (
+                "A third of the images each, by the side of their median object."
+                if column == "object size"
+                else "The worst first."
+            )
+            + f" metrics.json has all {len(rows)}." * (len(rows) > _MOST_ROWS),
             [Table.of(column, dict(list(rows.items())[:_MOST_ROWS]))],
         )
         for column, rows in by_column.items()

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -203,6 +204,11 @@ class Task(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         predictions, self._predictions = self._predictions, {}
+        if self.trainer.world_size > 1:
+            # They are keyed by image, so one that two processes were given counts once.
+            parts: list[Any] = [None] * self.trainer.world_size
+            torch.distributed.all_gather_object(parts, predictions)
+            predictions = dict(sorted(ChainMap(*parts).items()))
         seen = self.val_data.with_items(self.val_data.items[index] for index in predictions)
         self.val_scores = self.scorer(seen, list(predictions.values())).scores()
         self.log_dict({f"val_{name}": value for name, value in self.val_scores.items() if value is not None})

@@ -39,13 +39,13 @@ def memory_format(device: str) -> torch.memory_format:
     return torch.contiguous_format if device == "mps" else torch.channels_last
 
 
-def best_workers(device: str) -> int:
+def best_workers(device: str, processes: int = 1) -> int:
     """On a CPU the network already uses every core, and workers would only take them from it.
 
     Where workers do not start by forking, each would run a script without a `__main__` guard again.
     """
     forks = multiprocessing.get_all_start_methods()[0] == "fork"
-    return 0 if device == "cpu" or not forks else min(_MOST_WORKERS, suggested_max_num_workers(1))
+    return 0 if device == "cpu" or not forks else min(_MOST_WORKERS, suggested_max_num_workers(processes))
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """The weights worth keeping: a running average, the best on val, and a checkpoint after every epoch."""
 
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import Logger
 from torch import Tensor
 
 from livestock_vision.errors import InputError
@@ -37,6 +39,7 @@ class Keeper(Callback):
         """A row for each validation: epoch, step, seconds, the mean training loss, and `scores`."""
         self.best_row = -1
         self.best: dict[str, Tensor] = {}
+        self.loggers: list[Logger] = []
         self._averaging = average
         self._average: dict[str, Tensor] = {}
         self._own: dict[str, Tensor] = {}
@@ -70,6 +73,9 @@ class Keeper(Callback):
         if self._average:
             self._own = _copy(pl_module)
             pl_module.load_state_dict(self._average)
+        # Each process has normalisation statistics of its own, and those of the first are the ones that are saved.
+        for buffer in pl_module.buffers() if trainer.world_size > 1 else ():
+            torch.distributed.broadcast(buffer, 0)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Task)
@@ -90,6 +96,8 @@ class Keeper(Callback):
         }
         self._losses = []
         self.history.append(row)
+        for logger in self.loggers if row["loss"] is not None else ():
+            logger.log_metrics({"train_loss": loss}, trainer.global_step)
         scores = [row["scores"][task.scorer.headline] or 0 for row in self.history]
         if scores[-1] >= scores[self.best_row]:
             self.best_row, self.best = len(self.history) - 1, _copy(task, "cpu")
@@ -99,5 +107,6 @@ class Keeper(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         _check_finite(pl_module)
-        with replacing(self.checkpoint) as scratch:
+        # Every process must ask for a checkpoint, but only the first writes one.
+        with replacing(self.checkpoint) if trainer.is_global_zero else nullcontext(self.checkpoint) as scratch:
             trainer.save_checkpoint(scratch, weights_only=False)

@@ -10,27 +10,39 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Sampler
 from torch.utils.data import Dataset as TorchDataset
 
-from livestock_vision.data.cache import PictureCache
+from livestock_vision.data.cache import PictureCache, PictureStore
 from livestock_vision.files import MB
 from livestock_vision.structures import Array
 from livestock_vision.tasks.base import Augmentation, Sample, Task
+from livestock_vision.training.distributed import Rank
+
+_ALONE = Rank()
 
 
 class EpochOrder(Sampler[tuple[int, int]]):
     """Pairs of draw number and item, shuffled, and topped up from the start to whole batches.
 
-    With `weights`, each item is drawn as near to its share of an epoch as whole numbers allow.
+    With `weights`, each item is drawn as near to its share of an epoch as whole numbers allow. Processes take turns.
     """
 
-    def __init__(self, items: int, batch_size: int, seed: int, epoch: Callable[[], int], weights: Array | None) -> None:
+    def __init__(
+        self,
+        items: int,
+        batch_size: int,
+        seed: int,
+        epoch: Callable[[], int],
+        weights: Array | None,
+        rank: Rank = _ALONE,
+    ) -> None:
+        self._rank = rank
         self._weights = weights
         self._items = items
-        self._length = -(-items // batch_size) * batch_size
+        self._length = -(-items // (batch_size * rank.world)) * batch_size * rank.world
         self._seed = seed
         self._epoch = epoch
 
     def __len__(self) -> int:
-        return self._length
+        return self._length // self._rank.world
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         epoch = self._epoch()
@@ -42,7 +54,8 @@ class EpochOrder(Sampler[tuple[int, int]]):
             order = rng.permutation(order[ends.searchsorted(points)])
         # The position tells apart the two draws of an item that tops up the last batch.
         for position, index in enumerate(np.resize(order, self._length).tolist()):
-            yield epoch * self._length + position, index
+            if position % self._rank.world == self._rank.number:
+                yield epoch * self._length + position, index
 
 
 class TrainingSamples(TorchDataset[Sample]):
@@ -83,12 +96,21 @@ def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
 
 
-def build_loaders(task: Task, workers: int, epoch: Callable[[], int]) -> tuple[DataLoader[Sample], DataLoader[Sample]]:
-    """Train and val. `data.cache_mb` is shared between them by size, and between the workers."""
+def build_loaders(
+    task: Task, workers: int, epoch: Callable[[], int], rank: Rank = _ALONE, shared: PictureStore | None = None
+) -> tuple[DataLoader[Sample], DataLoader[Sample]]:
+    """Train and val. `data.cache_mb` is shared between them by size, and between the processes and workers."""
     recipe, canvas, train, val = task.recipe, task.canvas, task.train_data, task.val_data
-    room = recipe.data.cache_mb * MB / (len(train) + len(val))
+    room = recipe.data.cache_mb * MB / (len(train) + len(val)) / rank.world
     augment = task.augmentation(train)
-    pictures = PictureCache(train, canvas, int(room * len(train) / max(workers, 1)), getattr(augment, "prepare", None))
+    store = shared or PictureStore(int(room * len(train) / max(workers, 1)))
+    canvases = [part.canvas for part in task.parts().values()]
+    pictures = PictureCache(train, canvas, store, getattr(augment, "prepare", None), canvases)
+    if shared and workers:
+        # What a worker decodes is lost with it.
+        pictures.fill()
+    # Every process must have as many batches, so the last may repeat an image.
+    own_val = np.resize(np.arange(len(val)), (-(-len(val) // rank.world), rank.world))[:, rank.number].tolist()
     samples = TrainingSamples(pictures, augment, recipe.seed)
     size = recipe.data.batch_size
     # With generators of their own, loaders leave the network's random numbers alone.
@@ -96,7 +118,7 @@ def build_loaders(task: Task, workers: int, epoch: Callable[[], int]) -> tuple[D
         DataLoader(
             samples,
             size,
-            sampler=EpochOrder(len(train), size, recipe.seed, epoch, task.draw_weights()),
+            sampler=EpochOrder(len(train), size, recipe.seed, epoch, task.draw_weights(), rank),
             collate_fn=collate,
             generator=torch.Generator(),
             num_workers=workers,
@@ -104,8 +126,9 @@ def build_loaders(task: Task, workers: int, epoch: Callable[[], int]) -> tuple[D
             worker_init_fn=_start_worker,
         ),
         DataLoader(
-            ValidationSamples(PictureCache(val, canvas, int(room * len(val)))),
+            ValidationSamples(PictureCache(val, canvas, shared or PictureStore(int(room * len(val))))),
             size,
+            sampler=own_val,
             collate_fn=collate,
             generator=torch.Generator(),
         ),

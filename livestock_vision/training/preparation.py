@@ -52,7 +52,16 @@ def split_data(task_type: type[Task], recipe: Recipe, root: Path, resumed: Run |
         return task_type.split(dataset, recipe)
 
 
-def prepare(task_type: type[Task], recipe: Recipe, dataset: Dataset, pretrained: bool) -> tuple[Task, Dataset]:
+def sizes_note(dataset: Dataset) -> str:
+    sizes = ", ".join(f"{len(dataset.subset(split))} {split}" for split in SPLITS)
+    return (
+        f"{'Generated images' if dataset.generated else 'Images'}: {sizes}. Classes: {listed(dataset.classes.names)}."
+    )
+
+
+def prepare(
+    task_type: type[Task], recipe: Recipe, dataset: Dataset, pretrained: bool, quiet: bool = False
+) -> tuple[Task, Dataset]:
     train = dataset.subset("train")
     canvas = task_type.choose_canvas(train, recipe.data)
     dataset.check_renders(canvas.scale)
@@ -61,12 +70,10 @@ def prepare(task_type: type[Task], recipe: Recipe, dataset: Dataset, pretrained:
     task.train_data, task.val_data = train, dataset.subset("val")
     task.setup_network(pretrained)
 
-    sizes = ", ".join(f"{len(dataset.subset(split))} {split}" for split in SPLITS)
-    kind = "Generated images" if dataset.generated else "Images"
-    notes = [f"{kind}: {sizes}. Classes: {listed(dataset.classes.names)}.", *task.describe()]
+    notes = [sizes_note(dataset), *task.describe()]
     if scale := task.canvas.scale:
         notes.append(f"Pixel values are rendered from {scale.low:.6g} (black) to {scale.high:.6g} (white).")
     dataset = dataset.with_items(dataset.items, *notes)
-    for note in dataset.notes:
+    for note in () if quiet else dataset.notes:
         console.print(note)
     return task, dataset

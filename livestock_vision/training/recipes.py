@@ -22,14 +22,14 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _PATH_KEYS = ("output", "data.root", "data.skeleton", "model.pretrained")
 
 
-def find_recipe(name: str | Path) -> Path:
-    """A file, a run folder's own recipe, or a shipped recipe by its name."""
+def find_recipe(name: str | Path, beside: Path | None = None) -> Path:
+    """A file, looked for first in `beside`; a run folder's own recipe; or a shipped recipe by its name."""
     path = Path(name).expanduser()
     # A wheel carries the recipes inside the package; a checkout has them in tasks/.
     folder = _PACKAGE / "_recipes" if (_PACKAGE / "_recipes").is_dir() else _PACKAGE.parent / "tasks"
     shipped = {file.relative_to(folder).with_suffix("").as_posix(): file for file in folder.rglob("*.yaml")}
     key = path.as_posix().removeprefix("tasks/").removesuffix(".yaml")
-    for candidate in (path, shipped.get(key), path / RECIPE_FILE):
+    for candidate in (beside and beside / path, path, shipped.get(key), path / RECIPE_FILE):
         if candidate and candidate.is_file():
             return candidate.resolve()
     raise InputError(f"{name} is neither a recipe file nor a shipped recipe. {suggest(key, shipped)}")
@@ -37,14 +37,16 @@ def find_recipe(name: str | Path) -> Path:
 
 def load_recipe(path: Path, *overrides: Overrides, defaults: Overrides = ()) -> Recipe:
     """The recipe in a file, over `defaults`, with each set of overrides applied in turn."""
-    return recipe_from([defaults, *_layers(path), *overrides])
+    return recipe_from([defaults, *layers_of(path), *overrides])
 
 
 def recipe_from(layers: Sequence[Overrides]) -> Recipe:
     """The defaults, with each set of overrides applied in turn."""
     tree: dict[str, Any] = {}
-    for key, value in (pair for given in layers for pair in _pairs(given)):
+    for key, value in (pair for given in layers for pair in pairs_in(given)):
         _set(tree, str(key), value)
+    if "sweep" in tree:
+        raise InputError("This recipe has a sweep, which compares several models: run it with livestock-vision sweep.")
     if isinstance(tree.get("trainer"), dict):
         tree["trainer"] = _typed(tree["trainer"])
     for group, name in (("augment", "extra"), ("model", "options")):
@@ -76,7 +78,7 @@ def flatten(recipe: Recipe) -> dict[str, Any]:
     return flat
 
 
-def _layers(path: Path, depth: int = 0) -> list[dict[str, Any]]:
+def layers_of(path: Path, depth: int = 0) -> list[dict[str, Any]]:
     """The recipes that a file extends, and then its own keys."""
     content = read_yaml(path) or {}
     if not isinstance(content, dict):
@@ -85,11 +87,10 @@ def _layers(path: Path, depth: int = 0) -> list[dict[str, Any]]:
         return [content]
     if depth == MAX_EXTENDS:
         raise FileError(path, f"extends more than {MAX_EXTENDS} recipes, or itself")
-    beside = path.parent / str(base)
-    return [*_layers(beside if beside.is_file() else find_recipe(str(base)), depth + 1), content]
+    return [*layers_of(find_recipe(str(base), path.parent), depth + 1), content]
 
 
-def _pairs(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+def pairs_in(overrides: Overrides) -> Iterator[tuple[str, Any]]:
     if isinstance(overrides, Mapping):
         yield from overrides.items()
         return

@@ -20,7 +20,7 @@ from livestock_vision.settings import Recipe
 from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
 
 # These change how fast a run goes, or what it prints, but not what it learns.
-_FREE_ON_RESUME = {"output", "data.root", "data.workers", "data.cache_mb", "trainer.enable_progress_bar"}
+FREE_ON_RESUME = {"output", "data.root", "data.workers", "data.cache_mb", "trainer.enable_progress_bar"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Run:
     def changes(self, recipe: Recipe) -> list[str]:
         """The keys that keep `recipe` from resuming this run."""
         old, new = flatten(self.recipe), flatten(recipe)
-        return sorted(key for key in (old.keys() | new.keys()) - _FREE_ON_RESUME if old.get(key) != new.get(key))
+        return sorted(key for key in (old.keys() | new.keys()) - FREE_ON_RESUME if old.get(key) != new.get(key))
 
     def begin(self, recipe: Recipe, dataset: Dataset) -> None:
         """Record the recipe and the splits, or check that a run being resumed still has the same."""
@@ -77,13 +77,13 @@ class Run:
             self.check_unchanged(recipe, dataset)
         else:
             write_splits(self.path, dataset.items)
-            save_seen(self.path, dataset, _fingerprint(dataset))
+            save_seen(self.path, dataset, fingerprint(dataset))
         write_text(self.path / RECIPE_FILE, recipe_text(recipe))
 
     def check_unchanged(self, recipe: Recipe, dataset: Dataset) -> None:
         if changes := self.changes(recipe):
             raise FileError(self.path, f"cannot resume with another {', '.join(changes)}; set another output")
-        if read_record(self.path)["data"] != _fingerprint(dataset):
+        if read_record(self.path)["data"] != fingerprint(dataset):
             raise FileError(self.path, "cannot resume, since its images or labels have changed; set another output")
 
     def as_recorded(self, dataset: Dataset) -> Dataset:
@@ -98,7 +98,7 @@ def write_splits(folder: Path, items: Iterable[Item]) -> None:
         write({item.file: (item.file, item.split, item.group) for item in items}.values())
 
 
-def _fingerprint(dataset: Dataset) -> str:
+def fingerprint(dataset: Dataset) -> str:
     digest = hashlib.sha256()
     for item in dataset.items:
         digest.update(repr((item.image.digest, item.split, list(item.labels.rows(dataset.classes)))).encode())
@@ -145,13 +145,19 @@ def _check_resumable(run: Run, recipe: Recipe) -> None:
 
 
 @contextmanager
-def claimed(run: Run, recipe: Recipe) -> Iterator[None]:
-    """Hold the folder against other processes."""
-    claim_folder(run.path, "run")
+def holding(folder: Path, purpose: str) -> Iterator[None]:
+    """Hold a folder against other processes."""
+    claim_folder(folder, purpose)
     try:
-        lock = FileLock(run.path / ".lock").acquire(blocking=False)
+        lock = FileLock(folder / ".lock").acquire(timeout=1)
     except Timeout:
-        raise FileError(run.path, "is being trained by another process; set another output") from None
+        raise FileError(folder, "is being trained by another process; set another output") from None
     with lock:
+        yield
+
+
+@contextmanager
+def claimed(run: Run, recipe: Recipe) -> Iterator[None]:
+    with holding(run.path, "run"):
         _check_resumable(run, recipe)
         yield

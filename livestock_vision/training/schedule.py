@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -17,15 +18,26 @@ _DECAY_SHARE = 0.7
 # so that a generous max_time leaves the run repeatable.
 _TIME_SLACK = 0.1
 _VALIDATIONS = 10
+_ROUNDING = 1e-9
 _CUT, _CUTS_IN_PATIENCE = 5, 5
 # Under a time budget alone, training goes on this many times as long as the last validation took.
 _TRAINING_PER_VALIDATION = 15
 
 
+@dataclass(frozen=True)
+class Stint:
+    """How much of a run is to be done now. One that stops short of its end is paused, and can be resumed."""
+
+    until: float = 1.0
+    """A share of the run, rounded up to whole epochs where its length is in epochs."""
+    seconds: float = math.inf
+    """For this stint. If it is to end the run, the rate anneals within them."""
+
+
 class Schedule(Callback):
     """Warms the rate up, holds it, anneals it to the end of the run, and ends the run there."""
 
-    def __init__(self, recipe: Recipe, default_epochs: int) -> None:
+    def __init__(self, recipe: Recipe, default_epochs: int, stint: Stint) -> None:
         length = recipe.trainer
         self.seconds = length.max_time.total_seconds() if length.max_time else None
         self.steps = length.max_steps
@@ -36,7 +48,10 @@ class Schedule(Callback):
         self.stalled = 0
         """Epochs since the best score on val."""
         self.cuts = 0
+        self.paused = False
         self._recipe = recipe
+        self._stint = stint
+        self._pause_at = math.inf
         self._started = 0.0
         own_pace = {"check_val_every_n_epoch", "val_check_interval"} & length.model_fields_set
         self._paces_validation = not (own_pace or recipe.optimizer.patience)
@@ -49,7 +64,13 @@ class Schedule(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._started = time.monotonic() - self.elapsed
-        trainer.should_stop = self.progress >= 1
+        if (deadline := self.elapsed + self._stint.seconds) < math.inf:
+            if self._stint.until < 1:
+                self._pause_at = deadline
+            else:
+                self.seconds = min(self.seconds or deadline, deadline)
+        self.paused = self._stint.until - _ROUNDING <= self.progress < 1 and self._stint.until < 1
+        trainer.should_stop = self.progress >= 1 or self.paused
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # A resumed run then draws the same random numbers as one that never stopped.
@@ -73,14 +94,17 @@ class Schedule(Callback):
         epochs = self.epochs_done + (batch_idx + 1) / trainer.num_training_batches
         self.progress = max(epochs / (self.epochs or math.inf), trainer.global_step / (self.steps or math.inf))
         self._follow_clock(trainer)
+        reached = self.progress >= self._stint.until - _ROUNDING and (not self.epochs or trainer.is_last_batch)
+        self.paused = bool(reached or self.elapsed >= self._pause_at) and self.progress < 1 and self._stint.until < 1
+        trainer.should_stop |= self.paused
         if self._paces_validation:
-            trainer.check_val_every_n_epoch = 1 if self.progress >= self.validate_at else sys.maxsize
+            trainer.check_val_every_n_epoch = 1 if self.progress >= self.validate_at or self.paused else sys.maxsize
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Validate after the first epoch, then about ten times in all, and at the end."""
-        gap = 1 / _VALIDATIONS - 1e-9
+        gap = 1 / _VALIDATIONS - _ROUNDING
         if self.seconds and not (self.epochs or self.steps):
-            took = time.monotonic() - self._started - self.elapsed
+            took = self._clock(trainer) - self.elapsed
             gap = max(gap, min(took * _TRAINING_PER_VALIDATION / self.seconds, 0.5))
         if not trainer.sanity_checking:
             self.validate_at = min(self.progress + gap, 1)
@@ -93,8 +117,13 @@ class Schedule(Callback):
         self.stalled = 0
         self._follow_clock(trainer)
 
+    def _clock(self, trainer: Trainer) -> float:
+        """Where time steers the run, all its processes go by the first one's."""
+        seconds = time.monotonic() - self._started
+        return trainer.strategy.broadcast(seconds) if self.seconds or self._pause_at < math.inf else seconds
+
     def _follow_clock(self, trainer: Trainer) -> None:
-        self.elapsed = time.monotonic() - self._started
+        self.elapsed = self._clock(trainer)
         if self.seconds:
             slack = _TIME_SLACK if self.epochs or self.steps else 0
             self.progress = max(self.progress, (self.elapsed / self.seconds - slack) / (1 - slack))

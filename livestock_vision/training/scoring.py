@@ -3,6 +3,7 @@
 import statistics
 import timeit
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from livestock_vision.metrics.resampling import BY_GROUP, scores_by_group
 from livestock_vision.metrics.scorer import Scorer
 from livestock_vision.report.page import Section, Table, write_page
 from livestock_vision.report.scores import column_sections, score_notes, score_tables
+from livestock_vision.structures import Frame
 from livestock_vision.tasks.base import Task
 
 _TIMINGS = 9
@@ -22,13 +24,16 @@ _TIMINGS = 9
 
 def measure_model(task: Task, predictor: Predictor, folder: Path) -> dict[str, Any]:
     """Its size, and the median time to resize and answer one decoded frame on this machine."""
-    frame = task.val_data.frame(task.val_data.items[0])
-    seconds = timeit.repeat(lambda: predictor.predict_frame(frame), number=1, repeat=_TIMINGS)
     return {
         "parameters": sum(weight.numel() for weight in task.parameters()) or None,
         "size_mb": round(sum(graph.stat().st_size for graph in folder.rglob(GRAPH_FILE)) / MB, 2),
-        "latency_ms": round(1000 * statistics.median(seconds), 2),
+        "latency_ms": latency_ms(predictor, [task.val_data.frame(task.val_data.items[0])] * _TIMINGS),
     }
+
+
+def latency_ms(predictor: Predictor, frames: Sequence[Frame]) -> float:
+    seconds = [timeit.timeit(partial(predictor.predict_frame, frame), number=1) for frame in frames]
+    return round(1000 * statistics.median(seconds), 2)
 
 
 def summarise(scorers: Mapping[str, Scorer], threshold: float, dataset: Dataset) -> dict[str, Any]:
@@ -76,11 +81,11 @@ def write_report(
     }
     header = ["split", "images", "groups", *dataset.classes.names]
     sizes = [Table(header, [[name, *row] for name, row in counts.items()]).upright()] if counts else []
-    tables = score_tables(metrics)
+    tables, sizes_found = score_tables(metrics), metrics["by_size"].get(split)
     sections = [
         Section("Scores", text, [*tables, Table.of("class", metrics["per_class"][split])], notes=score_notes(metrics)),
         Section("Data", tables=sizes, notes=dataset.notes),
-        *column_sections(metrics["by_column"][split]),
+        *column_sections(metrics["by_column"][split] | ({"object size": sizes_found} if sizes_found else {})),
         *task.report(scorer, dataset, card.canvas),
         *task.explain(scorer, predictor),
         *more,

@@ -9,19 +9,15 @@ from livestock_vision.data.seen import RECORD_FILE
 from livestock_vision.errors import InputError
 from livestock_vision.files import OUTPUT_MARKER, write_json
 from livestock_vision.inference.card import FOLDS
-from livestock_vision.report.page import Section, Table
-from livestock_vision.report.training import curves_section
 from livestock_vision.settings import Recipe
 from livestock_vision.tasks.base import Task
-from livestock_vision.training.export import save_model
+from livestock_vision.training.finishing import finish
 from livestock_vision.training.folds import cross_validate
-from livestock_vision.training.keeper import Keeper
 from livestock_vision.training.loop import fit_task, trainer_arguments
 from livestock_vision.training.preparation import generated_sample, prepare, settings_for, split_data
-from livestock_vision.training.recipes import RECIPE_FILE, Overrides, find_recipe, load_recipe, recipe_text
+from livestock_vision.training.recipes import RECIPE_FILE, Overrides, find_recipe, load_recipe
 from livestock_vision.training.registry import find_task
 from livestock_vision.training.run import Run, choose_run, claimed
-from livestock_vision.training.scoring import measure_model, write_report
 
 
 def train(recipe: str | Path, overrides: Overrides = ()) -> Run:
@@ -71,32 +67,4 @@ def _train_one(task_type: type[Task], recipe: Recipe, run: Run, dataset: Dataset
     with claimed(run, recipe):
         task, used = prepared or ready(generated_sample(task_type, recipe, run))
         run.begin(recipe, used)
-        _finish(run, task, used, fit_task(task, trainer_arguments(recipe), run.checkpoint))
-
-
-def _finish(run: Run, task: Task, dataset: Dataset, keeper: Keeper) -> None:
-    """Scores come from the saved graph, so they are the ones that prediction will give."""
-    with console.status("Saving, scoring and reporting"):
-        findings = task.finish()
-        dataset = dataset.with_items(dataset.items, *findings.notes)
-        for note in findings.notes:
-            console.print(note)
-        card = task.card().model_copy(update={"generated": dataset.generated})
-        predictor = save_model(task, card, run.model)
-        scorers = {"val": task.score(predictor, task.val_data, None)}
-        scorers["val"].threshold = task.choose_threshold(scorers["val"])
-        predictor.card = card = card.model_copy(update={"threshold": scorers["val"].threshold})
-        card.save(run.model)
-        if len(test := dataset.subset("test")):
-            scorers["test"] = task.score(predictor, test, card.threshold)
-        model = measure_model(task, predictor, run.model)
-        more = [
-            *findings.sections,
-            *([curves_section(keeper.history, keeper.best_row)] if task.automatic_optimization else []),
-            Section("The model", tables=[Table.of("network", {task.recipe.model.name: model})]),
-            Section("Recipe", listing=recipe_text(task.recipe)),
-        ]
-        metrics = write_report(run.report, run.path.name, type(task), predictor, dataset, scorers, more)
-        training = {"best": keeper.history[keeper.best_row], "history": keeper.history}
-        metrics |= {**findings.metrics, "model": model, "training": training}
-        write_json(run.metrics_file, {"val": {}, "test": {}, **metrics})
+        write_json(run.metrics_file, finish(run, task, used, fit_task(task, run.checkpoint))[0])

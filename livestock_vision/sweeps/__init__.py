@@ -1,0 +1,1 @@
+"""`sweep`: many recipes on one split, and which is best."""
