@@ -9,7 +9,18 @@ from PIL import ImageOps
 import livestock_vision as lv
 from livestock_vision.audit.suspects import suspect_in
 from tests import test_pose_scores
-from tests.builders import blob_dataset, blob_frame, command, labelled_scenes, save, scene, snapshot, voc, write
+from tests.builders import (
+    blob_dataset,
+    blob_frame,
+    class_folders,
+    command,
+    labelled_scenes,
+    save,
+    scene,
+    snapshot,
+    voc,
+    write,
+)
 
 
 def checked(*words):
@@ -106,6 +117,15 @@ def test_a_run_ranks_missing_and_wrong_labels_first(run, tmp_path):
         "0.png": "blue may be missing from the labels",
         "1.png": "labelled red, but looks like blue",
     }
+
+
+def test_a_run_that_cannot_judge_these_labels_is_refused(run, blobs, tmp_path):
+    with pytest.raises(lv.InputError, match=r"run is for detection, but .* classification"):
+        lv.check(class_folders(tmp_path / "data", {"red": 3, "blue": 3}), model=run.path)
+    card = shutil.copytree(run.model, tmp_path / "model") / "model.json"
+    card.write_text(card.read_text().replace('"detection"', '"some_module:Task"'))
+    with pytest.raises(lv.InputError, match="code is never run"):
+        lv.check(blobs, ["task=detection"], model=card.parent)
 
 
 def test_doubts_about_a_class_and_about_a_point():

@@ -255,7 +255,8 @@ def test_an_animal_is_on_every_side_but_one_of_its_days_is_not(tmp_path, name, t
         write(tmp_path / "metadata.csv", "\n".join([f"file;{header}", *lines]))
     dataset = split(tmp_path, lv.IdentityTask)
     assert len(labelled(dataset)) == 9 and sides(dataset, lambda item: files[item.file][:2]) == 1
-    assert len({item.group for item in dataset.items}) == 12
+    # The day that is spelt as an animal's tag is not known to be one.
+    assert len({item.group for item in dataset.items if files[item.file][:2] != ("20250401", 1)}) == 11
 
 
 def test_an_animal_with_one_picture_is_learnt_and_unknown_ones_are_strangers(tmp_path):

@@ -73,9 +73,10 @@ def test_intervals_cover_the_true_rate_where_animals_differ():
     assert 0.88 <= by_animal < 1 and by_frame < 0.8
 
 
-def test_no_error_in_twenty_is_not_certainty():
-    low = binomtest(20, 20).proportion_ci().low
-    assert intervals(answering([True] * 20), np.arange(20))["accuracy"] == pytest.approx([low, 1])
+def test_no_error_in_ten_animals_is_not_certainty():
+    low = binomtest(10, 10).proportion_ci().low
+    assert intervals(answering([True] * 20), np.arange(20) // 2)["accuracy"] == pytest.approx([low, 1])
+    assert intervals(answering([False] * 20), np.arange(20) // 2)["accuracy"] == pytest.approx([0, 1 - low])
 
 
 def test_few_groups_give_no_interval_and_leaks_a_clean_score():

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageEnhance, ImageOps
 
 from livestock_vision.data.copies import find_copies
+from livestock_vision.data.kin import Kin
 from livestock_vision.data.names import parse_name
 from livestock_vision.media.frames import describe
 from tests.builders import labelled_scenes, read, scene, write
@@ -104,6 +105,7 @@ NAMINGS = {
     "steps": lambda n: f"pen 3 ({25 * n}) b",
     "times": lambda n: f"{START + timedelta(seconds=2 * n):%Y-%m-%d_%H-%M-%S}",
     "roboflow": lambda n: f"frame_{n}_png.rf.{n * 7919 % 997:x}",
+    "label studio": lambda n: f"a{n * 7919 % 99_991:07x}-shot{n}",
 }
 
 
@@ -132,10 +134,25 @@ def test_numbered_photographs_are_no_recording_even_under_a_fixed_camera(tmp_pat
     assert len({item.group for item in result.items}) >= 39 and all(i.file.startswith(i.split) for i in result.items)
 
 
-def test_frames_numbered_afresh_in_each_split_are_not_neighbours(tmp_path):
-    sizes = {"train": 30, "val": 8, "test": 8}
-    images = {f"{part}/frame_{n}.png": 100 * len(part) + n for part, size in sizes.items() for n in range(size)}
+@pytest.mark.parametrize("ending", ["", "_jpg.rf.1a"])
+def test_frames_numbered_afresh_in_each_split_are_not_tied(tmp_path, ending):
+    sizes = {"train": 90, "val": 5 if ending else 2, "test": 5 if ending else 2}
+    images = {f"{part}/frame_{n}{ending}.png": 100 * len(part) + n for part, size in sizes.items() for n in range(size)}
     assert Counter(item.split for item in split(read(labelled_scenes(tmp_path, images))).items) == sizes
+
+
+def test_frames_of_two_cameras_with_the_counter_first(tmp_path):
+    parts = np.random.default_rng(0).choice(["train", "train", "val", "test"], (2, 30))
+    images = {f"{parts[cam, n]}/{n}_cam{cam}.png": frame for cam in (0, 1) for n, frame in enumerate(pan(30, cam, 3))}
+    found = Kin(read(labelled_scenes(tmp_path, images))).recordings
+    assert [each.positions.tolist() for each in found] == [list(range(30))] * 2
+
+
+def test_a_heavy_edit_is_known_by_its_name(tmp_path):
+    images = {f"train/cow{chr(97 + n)}.png": n for n in range(20)} | {"val/v.png": 30}
+    images |= {f"test/cow{letter}_aug_zoom2.jpg": scene(n).crop((20, 10, 60, 50)) for n, letter in enumerate("ab")}
+    kept = {item.file for item in split(read(labelled_scenes(tmp_path, images))).items}
+    assert images.keys() - kept == {"train/cowa.png", "train/cowb.png"}
 
 
 def test_metadata_overrules_a_likeness_but_not_an_identical_file(tmp_path):

@@ -118,7 +118,7 @@ def test_an_animal_on_both_sides_of_a_supplied_split_leaves_train():
     rows = [({"animal": str(n % 8)}, "train", 0) for n in range(24)]
     result = split(table([*rows, ({"animal": "0"}, "test", 0), ({"animal": "9"}, "val", 0)]))
     assert Counter(item.split for item in result.items) == {"train": 21, "val": 1, "test": 1}
-    assert "leaks (3 of the same animal), so left out 3 from train" in result.notes[0]
+    assert "are 3 of the same animal), so left out 3 from train" in result.notes[0]
 
 
 def test_a_supplied_split_by_day_is_kept_though_it_parts_pens():
@@ -127,6 +127,25 @@ def test_a_supplied_split_by_day_is_kept_though_it_parts_pens():
         [({"pen": str(pen), "day": str(day)}, side, 0) for pen in range(3) for day, side in enumerate(days)]
     )
     assert [item.split for item in split(dataset).items] == days * 3
+
+
+def test_a_supplied_split_by_farm_is_kept_though_it_parts_days():
+    sides = ["train"] * 12 + ["val", "test"] * 6
+    dataset = table([({"farm": "AB"[n >= 12], "day": str(n % 5)}, side, 0) for n, side in enumerate(sides)])
+    assert [item.split for item in split(dataset).items] == sides
+
+
+def test_empty_cells_are_no_animal():
+    sides = ["train"] * 12 + ["val", "test"] * 3
+    dataset = table([({"animal": str(n) if n < 4 else ""}, side, 0) for n, side in enumerate(sides)])
+    assert [item.split for item in split(dataset).items] == sides
+
+
+@given(st.integers(0, 9), st.sampled_from(["animal", "cow_id", "ear_tag"]))
+def test_images_of_no_stated_animal_are_only_trained_on(seed, column):
+    result = split(table([({column: str(n % 3)} if n < 24 else {}, None, 0) for n in range(30)]), split_seed=seed)
+    assert {item.split for item in result.items[24:]} == {"train"}
+    assert sides(result, lambda item: item.metadata.get(column)) == {1}
 
 
 def test_a_leak_that_no_split_can_avoid_is_refused_with_a_way_out():

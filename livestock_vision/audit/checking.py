@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 from livestock_vision.audit import repeats
 from livestock_vision.audit.findings import Finding, label_warnings
 from livestock_vision.audit.pages import write_audit
-from livestock_vision.audit.reading import KINDS, read_any
+from livestock_vision.audit.reading import KINDS, check_suits, read_any
 from livestock_vision.audit.summary import Audit
+from livestock_vision.data.class_levels import check_several
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError
 from livestock_vision.files import claim_folder
 from livestock_vision.formats.annotations import SPLITS
+from livestock_vision.structures import Category
 from livestock_vision.training.recipes import Overrides, flatten, recipe_from
 from livestock_vision.training.run import check_outside
 
@@ -39,6 +41,7 @@ def check(
     task, settings = None if recipe.task == "auto" else recipe.task, recipe.data
     judge = _judge(Path(model)) if model else None
     if judge:
+        check_suits(root, judge.task)
         settings = settings.model_copy(update={"radiometric": settings.radiometric and judge.radiometric})
     task, dataset, findings = read_any(root, judge.task if judge and not task else task, settings)
     plan: list[str] = []
@@ -48,7 +51,11 @@ def check(
         findings += [*repeats.contradictions(leaks.kin, dataset.classes), *repeats.leaks_in(grouped, leaks)]
         findings += [*repeats.copies(leaks.kin), *label_warnings(dataset)]
         plan = _plan(splitter, dataset, findings) if dataset.formats else []
-        dataset = grouped
+        # What belongs together, whichever splits it was put in.
+        whole = splitter.find_leaks(dataset.with_items(replace(item, split=None) for item in dataset.items))[0]
+        dataset = dataset.with_items(
+            replace(i, group=own.group) for i, own in zip(dataset.items, whole.items, strict=True)
+        )
     audit = Audit(task, dataset, sorted(findings, key=lambda finding: finding.severity), plan)
     if judge and dataset.formats:
         audit = replace(audit, suspects=judge.suspects(dataset))
@@ -69,6 +76,8 @@ def _plan(splitter: Splitter, dataset: Dataset, findings: list[Finding]) -> list
     """What fit would make of it. Where fit would refuse, that is a fault."""
     try:
         dataset.check_one_depth()
+        if isinstance(dataset.items[0].labels, Category):
+            check_several(dataset)
         split = splitter(dataset)
     except InputError as error:
         findings.append(Finding("refused", "fault", "fit would refuse this dataset", str(error)))

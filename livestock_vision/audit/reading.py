@@ -38,6 +38,7 @@ KINDS = {
 }
 KINDS["classical"] = KINDS["identity"]
 _PROBED = 50
+_ALSO_SUIT = {("classification", "identity"), ("classification", "classical"), ("keypoints", "detection")}
 
 
 def read_any(root: Path, task: str | None, settings: DataSettings) -> tuple[str, Dataset, list[Finding]]:
@@ -65,7 +66,18 @@ def read_any(root: Path, task: str | None, settings: DataSettings) -> tuple[str,
             return name, replace(dataset, items=list(bare), formats=()), found
     if not task and name == "classification" and _classes_are_animals(dataset):
         name = "identity"
+    elif not task and name == "classification":
+        dataset = dataset.with_items(
+            dataset.items, "Took the classes as states. If they are animals, add task=identity."
+        )
     return name, KINDS[name].choose(dataset, settings.classes), found
+
+
+def check_suits(root: Path, task: str) -> None:
+    """Refuse a run that gives another kind of labels than the dataset has. Keypoints come with boxes."""
+    found = _kind_of(root)
+    if root.exists() and task != found and (found, task) not in _ALSO_SUIT:
+        raise InputError(f"The run is for {task}, but {root} has labels for {found}.")
 
 
 def _kind_of(root: Path) -> str:

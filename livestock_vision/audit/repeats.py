@@ -61,8 +61,8 @@ def contradictions(kin: Kin, classes: Classes) -> Iterator[Finding]:
 def leaks_in(dataset: Dataset, leaks: Leaks) -> Iterator[Finding]:
     splits = np.array([item.split for item in dataset.items], object)
     for found, where in (
-        (leaks.flattered(splits), "val and test hold {} from train"),
-        (leaks.between(splits == "test", splits == "val"), "test holds {} from val"),
+        (leaks.flattered(splits), "held out are {} from train"),
+        (leaks.between(splits == "test", splits == "val"), "in test are {} from val"),
     ):
         if found:
             yield Finding(

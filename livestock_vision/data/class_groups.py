@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from livestock_vision.data.class_labels import LABEL, SUBFOLDER
+from livestock_vision.data.columns import default_column
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.groups import default_column, group_by_columns
-from livestock_vision.data.kin import USUAL_COLUMNS
+from livestock_vision.data.groups import group_by_columns
 from livestock_vision.data.names import DATE
 from livestock_vision.errors import FileError, listed
 from livestock_vision.files import folded
@@ -18,7 +18,7 @@ from livestock_vision.formats.times import parse_times
 
 def group_classes(dataset: Dataset, group_by: Sequence[str]) -> tuple[Dataset, str | None]:
     """By metadata.csv; else by the folders within each class's, if each has three; else by clip."""
-    if columns := group_by or default_column(dataset.items, (*USUAL_COLUMNS, "date")):
+    if columns := group_by or default_column(dataset.items):
         return group_by_columns(dataset, columns)
     subfolders = {(int(item.labels.classes[0]), folded(item.metadata.get(SUBFOLDER, ""))) for item in dataset.items}
     each = Counter(index for index, _ in subfolders)
@@ -41,7 +41,8 @@ def group_sightings(dataset: Dataset, group_by: Sequence[str]) -> tuple[Dataset,
         free = {(item.metadata[LABEL], item.group) for item in items if item.split in (None, "train")}
         several = [groups >= 2 for groups in Counter(animal for animal, _ in free).values()]
         if sum(several) >= max(2, len(several) / 2):
-            return dataset.with_items(items), f"animal + {by}"
+            named = (replace(item, group=item.group * bool(sighting(item))) for item in items)
+            return dataset.with_items(named), f"animal + {by}"
     return _by_clip(dataset)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.kin import USUAL_COLUMNS, Kin, connected, numbered, pairs_by
+from livestock_vision.data.kin import Kin, connected, numbered, pairs_by
 from livestock_vision.data.layout import home_of
 from livestock_vision.data.recordings import Recording
 from livestock_vision.errors import InputError, count, suggest
@@ -20,38 +20,24 @@ _UNKNOWN = "unknown"
 
 
 def group_by_columns(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, str]:
-    """Set each item's group. Also returns what the groups are."""
+    """Set each item's group. Also returns what the groups are. With all its cells empty, an item has none."""
     columns = [column_name(name) for name in names]
     by = " + ".join(columns)
     values = zip(*(_values(dataset, column) for column in columns), strict=True)
-    items = [replace(item, group="/".join(value)) for item, value in zip(dataset.items, values, strict=True)]
-    blank = sum(_UNKNOWN in item.group.split("/") for item in items)
-    notes = [f"Grouped {count(blank, 'image')} with no {by} as {_UNKNOWN!r}."] if blank else []
+    groups = ["/".join(cell or _UNKNOWN for cell in cells) * any(cells) for cells in values]
+    items = [replace(item, group=group) for item, group in zip(dataset.items, groups, strict=True)]
+    blank = groups.count("")
+    notes = [
+        f"Found no {by} for {count(blank, 'image')}, which may flatter the scores; add it to metadata.csv."
+    ] * bool(blank)
     return dataset.with_items(items, *notes), by
-
-
-def default_column(items: Sequence[Item], columns: Sequence[str] = USUAL_COLUMNS) -> list[str]:
-    """The first usual column with enough values for three splits, or else with any two.
-
-    Where no animals are named, a supplied split by day is as good as one by pen.
-    """
-
-    def is_parted(column: str) -> bool:
-        sides = {(folded(item.metadata.get(column, "")), item.split) for item in items if item.metadata.get(column)}
-        return len(sides) > len({value for value, _ in sides})
-
-    for fewest in (3, 2):
-        found = [c for c in columns if len({folded(item.metadata.get(c, "")) for item in items} - {""}) >= fewest]
-        if found:
-            return found[:1] if found[0] in USUAL_COLUMNS[:2] else [min(found, key=is_parted)]
-    return []
 
 
 def _values(dataset: Dataset, column: str) -> list[str]:
     known = {name for item in dataset.items for name in item.metadata}
     if column in known:
         spelling: dict[str, str] = {}
-        cells = (item.metadata.get(column) or _UNKNOWN for item in dataset.items)
+        cells = (item.metadata.get(column, "") for item in dataset.items)
         return [spelling.setdefault(folded(cell), cell) for cell in cells]
     if column == "file":
         return [item.file for item in dataset.items]
@@ -61,16 +47,18 @@ def _values(dataset: Dataset, column: str) -> list[str]:
     raise InputError(f"data.group_by: {dataset.root} has no metadata.csv column {column!r}. {choices}")
 
 
-def joined_groups(items: Sequence[Item], kin: Kin, stated: bool, parts: Sequence[Hashable]) -> list[str]:
-    """A group for each item: its `stated` one, or else its file, joined with others by ties within its split.
+def joined_groups(items: Sequence[Item], kin: Kin, parts: Sequence[Hashable]) -> list[str]:
+    """A group for each item: its stated one, or else its file, joined with others by ties within its split.
 
     What would take over a third of a part (a class, say) is left in pieces, or a fixed camera's frames would be one.
     """
     sides, rows = numbered(item.split for item in items), len(items)
-    names = [item.group if stated else item.file for item in items]
+    names = [item.group or item.file for item in items]
     total = np.bincount(part := numbered(parts))[part]
     sure = [pairs_by(numbered(zip(keys, sides.tolist(), strict=True))) for keys in (names, kin.sources.tolist())]
-    chains = [] if stated else [c for found in kin.recordings for c in _chains(found, total[found.rows[0]], sides)]
+    unstated = np.array([not item.group for item in items])
+    recordings = filter(len, (found.part(unstated[found.rows]) for found in kin.recordings))
+    chains = [chain for found in recordings for chain in _chains(found, total[found.rows[0]], sides)]
     firm = np.vstack([*sure, *map(kin.unless_apart, chains)])
     loose = kin.near_copies[sides[kin.near_copies[:, 0]] == sides[kin.near_copies[:, 1]]]
     whole, piece = connected(rows, np.vstack([firm, loose])), connected(rows, firm)
@@ -107,7 +95,9 @@ def _chains(recording: Recording, total: int, sides: Array) -> Iterator[Array]:
         own = recording.part(sides[recording.rows] == side)
         for run in [own] if len(recording) <= total // 3 else own.runs():
             whole = len(recording) <= total // 3 or len(run) <= total // _MOST_BLOCKS
-            for piece in np.array_split(run.rows, 1 if whole else -(-len(run) // longest)):
+            cuts = np.linspace(0, len(run), 2 if whole else -(-len(run) // longest) + 1)[1:-1].astype(int)
+            # Never between copies of one frame.
+            for piece in np.split(run.rows, np.searchsorted(run.positions, run.positions[cuts])):
                 yield np.c_[piece[:-1], piece[1:]]
 
 

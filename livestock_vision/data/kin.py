@@ -7,16 +7,16 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from livestock_vision.data.columns import usual_columns
 from livestock_vision.data.copies import CANDIDATES, NO_PAIRS, copy_limit, find_copies
-from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.layout import home_of
-from livestock_vision.data.names import day_in, exported_from
+from livestock_vision.data.dataset import Dataset
+from livestock_vision.data.names import day_in
+from livestock_vision.data.namesakes import named_copies
 from livestock_vision.data.recordings import Recording, find_recordings
 from livestock_vision.files import folded
 from livestock_vision.formats.tables import column_name
 from livestock_vision.structures import Array
 
-USUAL_COLUMNS = ("group", "animal", "pen", "day")
 COPY, LOOK_ALIKE, NEIGHBOUR = "copy", "near-copy", "neighbouring frame"
 
 
@@ -50,21 +50,23 @@ class Kin:
 
     def __init__(self, dataset: Dataset, group_by: Sequence[str] = ()) -> None:
         self.items = dataset.items
-        self._root = dataset.root
+        self._dataset = dataset
         self._columns = list(map(column_name, group_by))
         self._search = self._columns != ["file"]
 
     @cached_property
     def sources(self) -> Array:
-        """The same number for identical files, the frames of a clip, and Roboflow's exports of one image."""
-        exports = numbered(self._export(item) or row for row, item in enumerate(self.items))
-        digests = numbered(item.image.digest for item in self.items)
-        return connected(len(self.items), np.vstack([pairs_by(exports), pairs_by(digests)]))
+        """The same number for identical files, the frames of a clip, and files that are named as copies of one."""
+        return connected(len(self.items), np.vstack([self._identical, self.unless_apart(named_copies(self._dataset))]))
+
+    @cached_property
+    def _identical(self) -> Array:
+        return pairs_by(numbered(item.image.digest for item in self.items))
 
     @cached_property
     def look_alikes(self) -> Array:
         """Pairs of copies and near-copies, the closest first, whatever their metadata says."""
-        return find_copies([item.image for item in self.items], limit=self._limit) if self._search else NO_PAIRS
+        return find_copies([item.image for item in self.items], limit=self._limit) if self._search else self._identical
 
     @cached_property
     def near_copies(self) -> Array:
@@ -72,7 +74,7 @@ class Kin:
 
     @cached_property
     def recordings(self) -> list[Recording]:
-        return find_recordings(self.items, self._root) if self._search else []
+        return find_recordings(self.items, self._dataset.root) if self._search else []
 
     @cached_property
     def neighbours(self) -> Array:
@@ -106,7 +108,7 @@ class Kin:
         """An image with many near-copies knows only the nearest, so those are sought again across the divide."""
         crowded = np.bincount(self.look_alikes.ravel(), minlength=len(rows)) >= CANDIDATES
         own, rest = np.flatnonzero(crowded & rows), np.flatnonzero(crowded & others)
-        if not (len(own) and len(rest)):
+        if not (self._search and len(own) and len(rest)):
             return NO_PAIRS
         pairs = find_copies(
             [self.items[n].image for n in own], [self.items[n].image for n in rest], self._limit, align=False
@@ -120,10 +122,6 @@ class Kin:
     @cached_property
     def _stated(self) -> list[Array]:
         """For each usual column, and the date in the path, a number per row; 0 where none is given."""
-        names = {*USUAL_COLUMNS, "date", *self._columns} & {name for item in self.items for name in item.metadata}
+        names = {*usual_columns(self.items), *self._columns}
         columns = [[folded(item.metadata.get(name, "")) for item in self.items] for name in names]
         return [numbered(["", *cells])[1:] for cells in (*columns, [day_in(i.file) for i in self.items]) if any(cells)]
-
-    def _export(self, item: Item) -> tuple[str, str] | None:
-        source = exported_from(item.file)
-        return (home_of(item.file, self._root), source) if source else None

@@ -13,7 +13,11 @@ DATE = re.compile(rf"{_DAY}(?:\d{{4}}|\d{{6}}|\d{{9}})?(?!\d)")
 _MOMENT = rf"{_DAY}[-_ t]*([01]\d|2[0-3])[-_.:h]?([0-5]\d)[-_.:m]?([0-5]\d)(?:\d{{3}}|\d{{6}})?(?!\d)"
 _NUMBER = re.compile(rf"{_MOMENT}|\d{{1,18}}")
 _UNIX_TIME = re.compile(r"(1[4-9]\d{8})(?:\d{3}|\d{6})?")
-_ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-z]+")
+_ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp))?\.rf\.[0-9a-z]+$")
+_EDIT = "(aug(mented)?|copy|[hv]?flip(ped)?|mirror(ed)?|rot(ated?)?|crop(ped)?|shift(ed)?|zoom(ed)?|bright|blur|noise)"
+_EDITED = re.compile(rf"^{_EDIT}\d*[-_ ]+|[-_ (]+{_EDIT}(?![a-z]).*$")
+_UPLOADED = re.compile(r"^(?!\d{8})[0-9a-f]{8}-")
+"""Label Studio's prefix."""
 
 
 class Name(NamedTuple):
@@ -25,10 +29,11 @@ class Name(NamedTuple):
     """Which of the numbers are times."""
 
 
-def exported_from(file: str) -> str | None:
-    """`cow_jpg` for Roboflow's `cow_jpg.rf.3fa9.jpg`."""
-    match = _ROBOFLOW.fullmatch(_stem(file))
-    return match[1] if match else None
+def source_of(file: str) -> tuple[str, bool]:
+    """`cow` for `cow.jpg`, `cow_rot15.jpg` or Roboflow's `cow_jpg.rf.3fa9.jpg`, and whether the name is a copy's."""
+    stem = _stem(file)
+    source = _EDITED.sub("", _ROBOFLOW.sub("", stem)) or stem
+    return source, source != stem
 
 
 def day_in(file: str) -> str:
@@ -37,14 +42,14 @@ def day_in(file: str) -> str:
 
 
 def parse_name(file: str) -> Name:
-    stem = exported_from(file) or _stem(file)
+    stem = _ROBOFLOW.sub("", _stem(file))
     found = [_value(match) for match in _NUMBER.finditer(stem)]
     return Name(tuple(_NUMBER.sub("/", stem).split("/")), tuple(n for n, _ in found), tuple(m for _, m in found))
 
 
 def _stem(file: str) -> str:
     name = folded(file.rpartition("/")[2])
-    return name.rpartition(".")[0] or name
+    return _UPLOADED.sub("", name.rpartition(".")[0] or name)
 
 
 def _value(match: re.Match[str]) -> tuple[int, bool]:

@@ -5,8 +5,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from livestock_vision.data.columns import default_column
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.data.groups import default_column
 from livestock_vision.data.skeletons import all_points, nearest_edges, poses_in, skeleton_of
 from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError, listed

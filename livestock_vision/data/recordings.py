@@ -1,5 +1,6 @@
 """Finding the images that are frames of one recording, from numbers or times in their names."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,7 +17,7 @@ from livestock_vision.structures import Array
 
 _LEAST_REACH, _MOST_REACH = 2, 10
 _BURST_SECONDS, _CLOSE_FRAMES = 10, 30
-_LONG_SERIES = 20
+_FEW, _LONG_SERIES = 4, 20
 _CHANCE_PAIRS = 100
 _SURE_Z, _CLEAR_RANK, _LIKELY_RANK = 3.5, 0.68, 0.6
 
@@ -110,20 +111,36 @@ def _series(items: Sequence[Item], rows: list[int]) -> Iterator[tuple[Recording,
     for names in patterns.values():
         # Where train and val are each numbered from the start, the same name is not the same frame.
         places = {row: items[row].file.rpartition("/")[0] for row in names}
-        numbered = {(name.numbers, places[row]) for row, name in names.items()}
-        if len({numbers for numbers, _ in numbered}) > 0.95 * len(numbered):
+        spread = Counter(place for _, place in {(name.numbers, places[row]) for row, name in names.items()})
+        repeated = spread.total() - len({name.numbers for name in names.values()})
+        if 2 * repeated <= spread.total() - max(spread.values()):
             places = dict.fromkeys(places, "")
         first = next(iter(names.values()))
-        # The counter is the last number that runs while those before it stand still.
-        for counter in reversed(range(len(first.numbers))):
-            members: dict[Hashable, list[int]] = {}
-            for row, name in names.items():
-                members.setdefault((places[row], name.numbers[:counter]), []).append(row)
-            if len({(places[row], name.numbers[: counter + 1]) for row, name in names.items()}) >= 2 * len(members):
-                is_frame = first.words[counter].rstrip("-_ .").endswith("frame")
-                for own in (own for own in members.values() if len(own) > 1):
-                    yield _ordered(own, [names[row].numbers[counter] for row in own]), is_frame, first.moments[counter]
-                break
+        framed = [word.rstrip("-_ .").endswith("frame") for word in first.words]
+        options = {counter: _members(names, places, counter) for counter in range(len(first.numbers))}
+        # How many values each number takes while the others stand still.
+        runs = {
+            counter: sum(len({names[row].numbers[counter] for row in own}) for own in members) / len(members)
+            for counter, members in options.items()
+        }
+        if counters := [counter for counter in options if runs[counter] >= 2]:
+            counter = max(counters, key=lambda counter: (framed[counter], runs[counter] > _FEW, counter))
+            for own in (own for own in options[counter] if len(own) > 1):
+                numbers = [names[row].numbers[counter] for row in own]
+                yield _ordered(own, numbers), framed[counter], first.moments[counter]
+
+
+def _members(names: dict[int, Name], places: dict[int, str], counter: int) -> list[list[int]]:
+    """The series, if this number is the counter. A later one with few values is a camera's, and not a second clock."""
+    later = list(zip(*(name.numbers for name in names.values()), strict=True))[counter + 1 :]
+    fixed = [
+        *range(counter),
+        *(counter + 1 + n for n, values in enumerate(later) if len(set(values)) <= len(names) / 10),
+    ]
+    members: dict[Hashable, list[int]] = {}
+    for row, name in names.items():
+        members.setdefault((places[row], *(name.numbers[n] for n in fixed)), []).append(row)
+    return list(members.values())
 
 
 def _ordered(rows: list[int], numbers: list[int]) -> Recording:

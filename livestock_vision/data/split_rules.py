@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from livestock_vision.data.columns import default_column
 from livestock_vision.data.dataset import Dataset, Item, group_count, items_by
 from livestock_vision.data.draws import draw_splits
-from livestock_vision.data.groups import default_column, group_by_columns, in_blocks
+from livestock_vision.data.groups import group_by_columns, in_blocks
 from livestock_vision.data.kin import Kin
 from livestock_vision.errors import InputError, count, listed
 from livestock_vision.settings import DataSettings
@@ -30,6 +31,8 @@ class SplitRules:
         self.kin: Kin
         self.rows: dict[str, int] = {}
         """Each item's row in `kin`, by name."""
+        self.unnamed: set[str] = set()
+        """The items that have no stated group."""
 
     def group(self, dataset: Dataset) -> tuple[Dataset, str | None]:
         """Set the groups that are stated, and say what they are. With None, they are found."""
@@ -41,13 +44,18 @@ class SplitRules:
         return None
 
     def hold_out(self, dataset: Dataset, pool: list[Item], splits: list[str]) -> list[Item]:
-        """Move whole groups from train into `splits`."""
-        blocks = self.blocks(pool)
+        """Move whole groups from train into `splits`. An item that is not returned stays in train."""
+        blocks = self.blocks(self.named(pool, len(splits) + 1))
         if len(blocks) <= len(splits):
             raise InputError(f"{dataset.root} has {self.too_few(pool, splits)}. {FINER}")
         wanted = [self.shares[split] for split in splits]
         sides = draw_splits(self.sizes(dataset, blocks), self._touching(blocks), wanted, self.settings.split_seed)
         return [replace(i, split=[*splits, "train"][side]) for b, side in zip(blocks, sides, strict=True) for i in b]
+
+    def named(self, items: list[Item], fewest: int) -> list[Item]:
+        """Images of no stated group may show any animal, so they are not held out, if the others will do."""
+        named = [item for item in items if item.name not in self.unnamed]
+        return named if 2 * len(named) >= len(items) and group_count(named) >= fewest else items
 
     def testable(self, items: list[Item]) -> list[Item]:
         """Those that folds share out. The rest are never tested on."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from livestock_vision.data.columns import split_otherwise
 from livestock_vision.data.dataset import Dataset, items_by
 from livestock_vision.data.draws import draw_folds
 from livestock_vision.data.groups import joined_groups
@@ -57,11 +58,15 @@ class Splitter(SplitRules):
             self.kin, self.rows = Kin(dataset, self.settings.group_by), rows
 
     def _grouped(self, dataset: Dataset) -> tuple[Dataset, Leaks]:
-        dataset, self.by = self.group(dataset)
-        stated = [item.group for item in dataset.items]
-        groups = joined_groups(dataset.items, self.kin, bool(self.by), list(map(self.part, dataset.items)))
+        dataset, self.by = self.group(dataset.with_items(replace(i, group="") if i.group else i for i in dataset.items))
+        stated = [item.group or row for row, item in enumerate(dataset.items)]
+        self.unnamed = {item.name for item in dataset.items if not item.group}
+        excused = (
+            self.by and not self.settings.group_by and self.new_animals and split_otherwise(dataset.items, self.by)
+        )
+        groups = joined_groups(dataset.items, self.kin, list(map(self.part, dataset.items)))
         dataset = dataset.with_items(replace(i, group=group) for i, group in zip(dataset.items, groups, strict=True))
-        return dataset, Leaks(self.kin, numbered(stated), self.by)
+        return dataset, Leaks(self.kin, numbered(stated), None if excused else self.by)
 
     def _as_supplied(self, dataset: Dataset, splits: Array, *notes: str) -> Dataset:
         """With a val split, and with each held-out item that leaks marked."""
@@ -71,7 +76,7 @@ class Splitter(SplitRules):
             notes += made
         if found := leaks.flattered(splits):
             kinds = {kind: len(pairs) for kind, pairs in found.items()}
-            notes += (f"The split leaks, which flatters the scores: val and test hold {causes(kinds)} from train.",)
+            notes += (f"The split leaks, which flatters the scores: held out are {causes(kinds)} from train.",)
         marks = mask_of(found, len(splits)).tolist()
         items = (replace(i, leaked=mark) for i, mark in zip(grouped.items, marks, strict=True))
         return _in_splits(grouped.with_items(items, *notes), splits)
@@ -83,7 +88,7 @@ class Splitter(SplitRules):
         kept, kinds = leaks.parted(splits)
         if not kinds:
             return self._completed(dataset, kept, missing, f"Kept the supplied {listed(supplied)}.")
-        head = f"The supplied split leaks ({causes(kinds)})"
+        head = f"The supplied split leaks (tied to held-out images are {causes(kinds)})"
         tail = "data.split=supplied keeps it."
         merged = np.where(splits == "val", "train", splits)
         for before, needed in [(splits, missing), *[(merged, ["val"])] * ({"val", "test"} <= set(supplied))]:
@@ -110,9 +115,15 @@ class Splitter(SplitRules):
             splits, made = self._held_out(grouped, splits, missing)
             notes += made
             parted, kinds = leaks.parted(splits)
+            # A class with so few images that gaps would leave it none goes without them.
+            lost = np.flatnonzero(self._taught(grouped, splits) & ~self._taught(grouped, parted))
+            for row in np.flatnonzero(parted != splits) if len(lost) else ():
+                parted[row] = splits[row] if np.isin(grouped.items[row].labels.classes, lost).any() else None
             if kinds and self._enough_left(grouped, splits, parted):
-                splits = parted
-                notes += (f"Left out {causes(kinds)} as gaps between the splits.",)
+                gone, splits = int((parted != splits).sum()), parted
+                notes += (f"Left out {count(gone, 'image')} as gaps between the splits.",) * bool(gone)
+                names = listed([grouped.classes.names[index] for index in lost])
+                notes += (f"Gaps would leave train no {names}, whose scores are therefore flattered.",) * bool(names)
             elif kinds:
                 notes += (f"The images are too alike to leave gaps ({causes(kinds)}), which flatters the scores.",)
         return _in_splits(grouped.with_items(grouped.items, *notes), splits)
@@ -137,7 +148,7 @@ class Splitter(SplitRules):
         """One fold is test, and val comes out of the others."""
         grouped, leaks = self._grouped(dataset)
         each, number = self.settings.folds == "each", self.settings.fold or 1
-        blocks = self.blocks(self.testable(grouped.items))
+        blocks = self.blocks(self.named(self.testable(grouped.items), 2 if each else int(self.settings.folds or 0)))
         folds = len(blocks) if each else int(self.settings.folds or 0)
         have = count(len(blocks), "group") + (f" by {self.by}" if self.by else " of files")
         if each and not self.by:
@@ -158,12 +169,11 @@ class Splitter(SplitRules):
 
     def _enough_left(self, dataset: Dataset, before: Array, after: Array) -> bool:
         """Half of train and of val, and some of every class that train had."""
-
-        def taught(splits: Array) -> Array:
-            return dataset.class_counts(dataset.items[row] for row in np.flatnonzero(splits == "train")) > 0
-
         halves = all((after == split).sum() >= _LEAST_LEFT * (before == split).sum() for split in ("train", "val"))
-        return halves and bool((taught(after) == taught(before)).all())
+        return halves and bool((self._taught(dataset, after) == self._taught(dataset, before)).all())
+
+    def _taught(self, dataset: Dataset, splits: Array) -> Array:
+        return dataset.class_counts(dataset.items[row] for row in np.flatnonzero(splits == "train")) > 0
 
     def _shared_animals(self, dataset: Dataset) -> Iterator[str]:
         animals = items_by(lambda item: item.metadata.get("animal", "").casefold() or item.file, dataset.items)

@@ -13,7 +13,7 @@ from livestock_vision.data.sampling import small_picture, unsure_rows, varied_ro
 from livestock_vision.data.seen import seen_images
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.files import read_yaml
-from livestock_vision.formats.layouts import layout_for
+from livestock_vision.formats.layouts import LAYOUTS, UNLABELLED, layout_for
 from livestock_vision.inference.doubt import doubt, pre_labels
 from livestock_vision.inference.labelling_folder import Suggestion, check_free, write_folder
 from livestock_vision.inference.loading import load
@@ -88,6 +88,8 @@ def suggest(
         notes.append(f"Found only {errors.count(len(chosen), 'new and distinct frame')}, of the {count} asked for.")
     if predictor and predictor.card.generated:
         notes.append("This model was trained on generated data, so expect poor pre-labels on real animals.")
+    if predictor and layout is LAYOUTS["folders"] and any(labels is None for *_, labels in chosen):
+        notes.append(f"The run has no answer for the frames in {UNLABELLED}/. Move each into a folder for its class.")
     on_progress("Writing the frames")
     check_free(output, ())
     return Suggested(output, write_folder(output, chosen, layout, predictor), notes, faults)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ _MIDDLE = (THUMBNAIL - 1) / 2
 _STEPS = np.arange(THUMBNAIL)
 _ALIGNING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 2e-3)
 _INNER = np.pad(np.ones((THUMBNAIL - 4,) * 2, np.uint8), 2)
-_SHARED_GRAIN, _FLAT, _MOST_PATCHES = 0.6, 0.02, 0.7
+_SHARED_GRAIN, _FLAT, _MOST_PATCHES = 0.6, 0.008, 0.7
 
 
 def _rows(weights: Array) -> Array:
@@ -45,7 +46,11 @@ def in_chunks(function: Callable[..., Array], *arrays: Array) -> Array:
         return function(*arrays)
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         parts = pool.map(lambda start: function(*(array[start : start + _CHUNK] for array in arrays)), starts)
-        return np.concatenate(list(parts))
+        first = next(parts)
+        result = np.empty((len(arrays[0]), *first.shape[1:]), first.dtype)
+        for start, part in zip(starts, chain([first], parts), strict=True):
+            result[start : start + _CHUNK] = part
+    return result
 
 
 def _unit(rows: Array) -> Array:

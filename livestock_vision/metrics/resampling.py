@@ -57,9 +57,10 @@ def intervals(scorer: Scorer, groups: Array) -> dict[str, list[float] | None]:
     if (total := int(groups.max()) + 1) < FEWEST_GROUPS:
         return dict.fromkeys(scorer.weighted(np.ones((1, len(groups)))))
     found = {name: interval_of(values, total) for name, values in resamples(scorer, groups).items()}
-    # Resampling shows no spread where every image is right. The exact binomial bound is the least that there is.
-    perfect = [0.025 ** (1 / len(groups)), 1.0]
-    return {name: perfect if ends and np.allclose(ends, 1) else ends for name, ends in found.items()}
+    # Resampling shows no spread where all is right, or all wrong. The exact binomial bound over groups serves.
+    least = 0.025 ** (1 / total)
+    flat = {(1.0, 1.0): [least, 1.0], (0.0, 0.0): [0.0, 1 - least]}
+    return {name: ends and flat.get((round(ends[0], 9), round(ends[1], 9)), ends) for name, ends in found.items()}
 
 
 def size_thirds(dataset: Dataset) -> dict[str, Array]:

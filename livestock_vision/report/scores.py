@@ -23,7 +23,7 @@ def score_tables(metrics: Mapping[str, Any]) -> list[Table]:
     main = {"score": {name: metrics[split].get(name) for name in intervals}}
     if any(intervals.values()):
         main["95% interval"] = {name: ends and " to ".join(map(cell, ends)) for name, ends in intervals.items()}
-    if clean:
+    if clean and clean["images"]:
         main["clean score"] = {name: clean[name] for name in intervals}
     every = Table.of("split", {split: row(split) for split in metrics["images"]}).upright()
     return [every, Table.of(split, main).turned(split)] if len(main) > 1 else [every]
@@ -36,7 +36,7 @@ def score_notes(metrics: Mapping[str, Any]) -> list[str]:
         notes.append(
             f"{split.capitalize()} has {count(groups, 'group')}, too few for an interval, which needs {FEWEST_GROUPS}."
             + (
-                " data.folds=5 tests on every group in turn."
+                " data.folds tests on every group in turn."
                 if "val" in metrics["images"] and "folds" not in metrics
                 else ""
             )
@@ -45,7 +45,8 @@ def score_notes(metrics: Mapping[str, Any]) -> list[str]:
         notes.append(f"The intervals come from resampling the {groups} groups in {split}.")
     if clean := metrics["clean"].get(split):
         of_all = f"{clean['images']} of the {metrics['images'][split]} {split} images"
-        notes.append(f"The clean score is on the {of_all} that have no tie to train.")
+        tied = f"Every {split} image is tied to train, so there is no clean score."
+        notes.append(f"The clean score is on the {of_all} that have no tie to train." if clean["images"] else tied)
     return notes
 
 

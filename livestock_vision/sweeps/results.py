@@ -103,7 +103,7 @@ class Comparison:
         }
         if self.groups < FEWEST_GROUPS:
             few = f"{self.split.capitalize()} has {count(self.groups, 'group')}"
-            notes.append(f"{few}, too few to tell the models apart from chance, which takes {FEWEST_GROUPS}.")
+            notes.append(f"{few}, too few to tell the models apart; that takes {FEWEST_GROUPS}.")
         elif standings["tied"]:
             notes.append(f"On {self.split}, it cannot be told apart from {listed(standings['tied'], 40)}.")
         if standings["better"]:

@@ -87,6 +87,11 @@ class Task(LightningModule):
         return align_classes(choose_classes(dataset, recipe.data.classes, strict=False), predictor.classes)
 
     @classmethod
+    def unenrolled(cls, dataset: Dataset, predictor: Predictor) -> Dataset:
+        """Less the images that a saved model was given after training, on which it cannot be scored."""
+        return dataset
+
+    @classmethod
     def generate_sample(cls, folder: Path, settings: DataSettings) -> None:
         raise InputError("This task has no generated sample; set data.root to a folder of labelled images.")
 

@@ -59,10 +59,8 @@ class IdentityTask(AnimalsTask):
         return dataset
 
     @classmethod
-    def align(cls, dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Dataset:
-        """Enrolled pictures are left out."""
+    def unenrolled(cls, dataset: Dataset, predictor: Predictor) -> Dataset:
         assert isinstance(predictor, Recogniser)
-        dataset = super().align(dataset, recipe, predictor)
         fresh = [item for item in dataset.items if item.image.digest not in predictor.gallery.owners]
         enrolled = len(dataset) - len(fresh)
         return dataset.with_items(fresh, *[f"Left out {count(enrolled, 'image')} in the gallery."] * bool(enrolled))

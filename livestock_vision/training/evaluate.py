@@ -9,7 +9,7 @@ import numpy as np
 from livestock_vision.data.copies import find_copies
 from livestock_vision.data.dataset import Dataset
 from livestock_vision.data.leaks import causes, mask_of
-from livestock_vision.data.seen import RECORD_FILE, seen_images
+from livestock_vision.data.seen import RECORD_FILE, THUMBNAILS_FILE, seen_images
 from livestock_vision.errors import InputError, count
 from livestock_vision.files import claim_folder, write_json
 from livestock_vision.formats.tables import column_name
@@ -36,11 +36,13 @@ def evaluate(
     metrics.json and report.html.
     """
     predictor, folder = load(run), Run(Path(run).expanduser().resolve())
-    task, recipe, dataset = read_for_run(folder, predictor, data, overrides)
+    task, recipe, dataset = _read_for_run(folder, predictor, data, overrides)
     if output:
         check_outside(Path(output), dataset.root)
     own = not data and recipe.data.root == folder.recipe.data.root
     dataset = _own_test(dataset, folder) if own else _unseen(task, dataset, recipe, folder)
+    if not len(dataset := task.unenrolled(dataset, predictor)):
+        raise InputError(f"{dataset.root} holds no image that the run has not trained or validated on, or enrolled.")
     card = predictor.card
     dataset.check_renders(card.canvas.scale)
     scorers = {"test": task.score(predictor, dataset, card.threshold)}
@@ -53,7 +55,7 @@ def evaluate(
     return metrics
 
 
-def read_for_run(
+def _read_for_run(
     folder: Run, predictor: Predictor, data: str | Path | None, overrides: Overrides
 ) -> tuple[type[Task], Recipe, Dataset]:
     """A dataset, by default the run's own, read as the run reads and with its model's classes."""
@@ -111,6 +113,8 @@ def _unseen(task: type[Task], dataset: Dataset, recipe: Recipe, run: Run) -> Dat
     kin = leaks.between(wanted & ~learnt & ~own_test, learnt, identical)
     if left_out := int((wanted & learnt).sum()):
         notes.append(f"Left out {count(left_out, 'image')} that the run trained or validated on, or copies of those.")
+    if not (run.path / THUMBNAILS_FILE).is_file():
+        notes.append(f"The run has no {THUMBNAILS_FILE}, so it knows its own files, but not edited copies of them.")
     if kin:
         notes.append(f"Left out {causes({kind: len(pairs) for kind, pairs in kin.items()})} too.")
     rows = np.flatnonzero(wanted & ~learnt & ~mask_of(kin, len(dataset)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from livestock_vision.console import console
 from livestock_vision.data.dataset import Dataset
-from livestock_vision.errors import InputError
+from livestock_vision.errors import InputError, count, listed
 from livestock_vision.files import write_json, write_text
 from livestock_vision.inference.card import FOLDS
 from livestock_vision.inference.loading import load
@@ -36,7 +36,13 @@ def cross_validate(
     def all_splits() -> list[Dataset]:
         with console.status("Splitting"):
             first = task.split(whole, fold(1))
-            return [first, *(task.split(whole, fold(number)) for number in range(2, first.folds + 1))]
+            every = [first, *(task.split(whole, fold(number)) for number in range(2, first.folds + 1))]
+        learnt = [set(dataset.classes.names) for dataset in every]
+        if partly := sorted(set.union(*learnt) - set.intersection(*learnt)):
+            raise InputError(
+                f"Some folds would not learn {listed(partly)}. Drop those with data.classes, or use finer groups."
+            )
+        return every
 
     # A fold that cannot be made is refused before any is trained.
     if root := recipe.data.root:
@@ -64,8 +70,6 @@ def cross_validate(
 def _pooled(scorers: Sequence[Scorer]) -> Scorer:
     """Each fold's confidences are shifted so that its threshold falls on their mean, and it keeps its own answers."""
     first, threshold = scorers[0], float(np.mean([scorer.threshold for scorer in scorers]))
-    if any(scorer.dataset.classes.names != first.dataset.classes.names for scorer in scorers):
-        raise InputError("The folds learnt different classes, so their scores cannot be pooled. Use fewer folds.")
     dataset = first.dataset.with_items(item for scorer in scorers for item in scorer.dataset.items)
     predictions = [
         replace(found, scores=found.scores + (threshold - scorer.threshold)) if isinstance(found, Instances) else found
@@ -80,12 +84,16 @@ def _finish(run: Run, whole: Dataset, scorers: Sequence[Scorer], folds: Sequence
     notes = f"Each image is scored by the one of {len(folds)} models that did not learn from its group."
     metrics = summarise({"test": pooled}, 0.0, whole.with_items(whole.items, notes))
     metrics["folds"] = [{name: own[name] for name in ("val", "test", "images", "threshold")} for own in folds]
+    for own, scorer in zip(metrics["folds"], scorers, strict=True):
+        groups = list(dict.fromkeys(item.group for item in scorer.dataset.items))
+        own["held_out"] = groups[0] if len(groups) == 1 else count(len(groups), "group")
     vals = {name: [own["val"][name] for own in folds if own["val"].get(name) is not None] for name in folds[0]["val"]}
     metrics["val"] = {name: float(np.mean(values)) if values else None for name, values in vals.items()}
     main = list(metrics["intervals"]["test"]) or list(metrics["test"])
     rows = {
-        str(number): {name: own["test"].get(name) for name in main} | {"images": own["images"]["test"]}
-        for number, own in enumerate(folds, start=1)
+        f"{number}: {own['held_out']}": {name: own["test"].get(name) for name in main}
+        | {"images": own["images"]["test"]}
+        for number, own in enumerate(metrics["folds"], start=1)
     }
     classes = Table.of("class", metrics["per_class"]["test"])
     sections = [
