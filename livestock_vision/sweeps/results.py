@@ -107,9 +107,7 @@ class Comparison:
         elif standings["tied"]:
             notes.append(f"On {self.split}, it cannot be told apart from {listed(standings['tied'], 40)}.")
         if standings["better"]:
-            notes.append(
-                f"On {self.split}, it is beaten by {listed(standings['better'], 40)}; val may be too small to choose by."
-            )
+            notes.append(f"On {self.split}, it is beaten by {listed(standings['better'], 40)}; val may be too small.")
         if self._limit and (choice := self.recommended):
             short = ", though it was stopped early" * (choice.status == STOPPED)
             notes.append(f"Within {self._limit:g} ms, take {choice.name}, at {choice.latency_ms:.1f} ms{short}.")

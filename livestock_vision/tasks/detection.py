@@ -61,7 +61,10 @@ class DetectionTask(Task):
         return build_detector(self.recipe.model, len(self.classes), pretrained)
 
     def augmentation(self, train: Dataset) -> Augmentation:
-        return BoxAugmentation(self.recipe.augment, self.canvas, train, self.network.stride)
+        settings = self.recipe.augment
+        if settings.crop == "auto" and not self.network.learns_from_windows:
+            settings = settings.model_copy(update={"crop": 1.0})
+        return BoxAugmentation(settings, self.canvas, train, self.network.stride)
 
     def outputs(self, images: Tensor, batch: Batch | None = None) -> Any:
         return self.network(images, batch)

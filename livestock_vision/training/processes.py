@@ -12,7 +12,9 @@ from loky import ProcessPoolExecutor
 
 @contextmanager
 def helpers(count: int) -> Iterator[ProcessPoolExecutor]:
-    pool = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
+    # loky takes a helper that has grown by 300 MB to be leaking, and replaces it. Ours keep pictures on purpose.
+    environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+    pool = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=environment)
     try:
         yield pool
     finally:
