@@ -2,10 +2,16 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 import livestock_vision as lv
 from tests.builders import TINY, blob_dataset
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Two tests at a time on a thread each are quicker than one on two.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -5,6 +5,8 @@ import pytest
 
 from livestock_vision import InputError
 from livestock_vision.settings import Recipe
+from livestock_vision.sweeps.plan import plan_sweep
+from livestock_vision.sweeps.trials import trials_of
 from livestock_vision.training.loop import trainer_arguments
 from livestock_vision.training.preparation import settings_for
 from livestock_vision.training.recipes import find_recipe, flatten, load_recipe, recipe_text
@@ -78,8 +80,11 @@ def test_a_recipe_extends_a_shipped_one_or_a_file_beside_it(tmp_path):
 
 @pytest.mark.parametrize("path", sorted((REPOSITORY / "tasks").rglob("*.yaml")), ids=lambda path: path.stem)
 def test_a_shipped_recipe_is_valid_for_its_task(path):
-    settings = settings_for(find_task(load_recipe(path).task), path)
-    assert settings.data.root is None and trainer_arguments(settings)
+    settings, variants = plan_sweep(path, ())
+    trials = trials_of(variants, settings, path.parent)
+    sizes = {"tirpigear": 37, "disubnet": 24, "horsenet": 3, "pig_face_forest": 6, "pig_ear_sweep": 11}
+    assert len({trial.name for trial in trials}) == sizes.get(path.stem, 1) and trials[0].recipe.data.root is None
+    assert path.parent.name != "papers" or {trial.recipe.data.split for trial in trials} == {"supplied"}
 
 
 @pytest.mark.parametrize(

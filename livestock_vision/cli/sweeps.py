@@ -10,7 +10,7 @@ from livestock_vision.console import console
 from livestock_vision.report.page import Table
 
 verbs = typer.Typer()
-_NOT_IN_A_NARROW_TERMINAL = ("parameters, M", "GFLOPs", "training, s", "95% interval")
+_NOT_IN_A_NARROW_TERMINAL = ("parameters, M", "GFLOPs", "size, MB", "training, s", "95% interval", "status")
 
 
 @verbs.command()
@@ -26,7 +26,11 @@ def sweep(
         done = lv.sweep(recipe, settings or [])
         header = done.table.header
         kept = [n for n, name in enumerate(header) if results.width >= 130 or name not in _NOT_IN_A_NARROW_TERMINAL]
-        table = Table([header[n] for n in kept], [[row[n] for n in kept] for row in done.table.rows])
+        rows = [
+            [f"{row[0]} ({row[1]})" if 1 not in kept and row[1] != "done" else row[0], *row[1:]]
+            for row in done.table.rows
+        ]
+        table = Table([header[n] for n in kept], [[row[n] for n in kept] for row in rows])
         show_table(table, "Scores on generated data" if done.generated else None)
         for note in done.notes:
             results.print(note)

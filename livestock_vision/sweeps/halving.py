@@ -24,7 +24,8 @@ class _Variant(BaseEstimator):
         return self
 
     def score(self, *_: Any) -> float:
-        return self.score_
+        """A tie goes to the one that is listed first."""
+        return self.score_ - self.number * 1e-12
 
 
 def rungs_for(variants: int) -> list[tuple[int, float]]:

@@ -98,6 +98,8 @@ class Comparison:
     def notes(self) -> list[str]:
         best, name = self.winner, heading(self.score)
         notes = [f"The winner on val is {best.name}, with {name} {cell(best.value('val', self.score))}."]
+        if not best.value("val", self.score):
+            return [f"Every model has a val {name} of 0, so there is no winner. Train them for longer."]
         standings = {
             word: [each.name for each in self.scored if self.standing(each) == word] for word in ("tied", "better")
         }

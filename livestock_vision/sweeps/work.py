@@ -46,7 +46,7 @@ def work(job: Job, dataset: Dataset) -> Outcome:
         return _work(job, dataset)
     # A trial may fail in any way, and that must cost one trial and not the sweep.
     except Exception as error:
-        cause = " ".join(str(error).split())[:500]
+        cause = " ".join(str(error).split())[:300]
         return Outcome({}, cause=cause if isinstance(error, InputError) else f"{type(error).__name__}: {cause}")
     finally:
         torch.cuda.empty_cache()
