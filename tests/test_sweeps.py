@@ -15,9 +15,12 @@ from livestock_vision.report.typeset import as_latex, as_markdown
 from livestock_vision.sweeps.halving import halve, rungs_for
 from livestock_vision.sweeps.plan import plan_sweep
 from livestock_vision.sweeps.results import Comparison
+from livestock_vision.sweeps.running import Runner
 from livestock_vision.sweeps.trials import trials_of
+from livestock_vision.sweeps.work import Job, Outcome, work
 from livestock_vision.training.recipes import find_recipe
-from tests.builders import PAINTS, REPOSITORY, TINY, as_words, blob_dataset, class_folders, command, rows, voc
+from livestock_vision.training.schedule import Stint
+from tests.builders import PAINTS, REPOSITORY, TINY, as_words, blob_dataset, class_folders, command, read, rows, voc
 from tests.sweep_tasks import DIES, RAISES
 from tests.test_intervals import answering
 
@@ -59,6 +62,41 @@ def test_one_value_holds_for_every_trial_and_a_list_of_classes_is_no_grid():
 def test_a_bad_plan_is_refused_before_anything_is_trained(word, cause):
     with pytest.raises(lv.InputError, match=cause):
         planned("pig_ear", word)
+
+
+def test_a_trial_is_the_recipe_that_it_is_named_after():
+    trials = planned("papers/pca_svm", "recipe=papers/knn,papers/pca_random_forest", "model.pretrained=true")
+    assert [(t.name, t.recipe.model.name, t.recipe.model.components) for t in trials] == [
+        ("knn", "knn", 0),
+        ("pca_random_forest", "random_forest", 300),
+    ]
+    with pytest.raises(lv.InputError, match="name their own models"):
+        planned("papers/disubnet", "model.name=alexnet")
+    assert [t.recipe.model.pretrained for t in planned("pig_ear", "model.pretrained=true,false")] == [True, False]
+
+
+def test_pauses_in_mid_epoch_cost_no_steps(tmp_path):
+    root = blob_dataset(tmp_path / "data", 12)
+    (trial,) = planned("pig_ear", *as_words(TINY | {"data.batch_size": 2, "trainer.max_epochs": 2}))
+    trial, dataset = trial.placed(tmp_path, root, None), trial.task.split(read(root), trial.recipe)
+    for stint in (Stint(0.9, 1e-6), Stint(0.9, 1e-6), Stint()):
+        assert not trial.run.finished and not work(Job(trial, stint), dataset).cause
+    last = trial.run.metrics["training"]["history"][-1]
+    assert (last["step"], last["epoch"]) == (2 * -(-len(dataset.subset("train")) // 2), 2)
+
+
+def test_a_failed_finalist_gives_way_to_the_next_best(tmp_path):
+    trials = [trial.placed(tmp_path, tmp_path, None) for trial in planned("pig_ear", "optimizer.lr=0.1,0.3,0.2")]
+    ended = []
+
+    def run(job):
+        job.trial.run.path.mkdir(exist_ok=True)
+        rate = job.trial.recipe.optimizer.lr
+        ended.extend([rate] * (job.stint.until == 1))
+        return Outcome({"map": rate}, cause="broke" * (rate == 0.3 and job.stint.until == 1))
+
+    Runner([[trial] for trial in trials], SimpleNamespace(slots=1, run=run), "map").within(60)
+    assert ended == [0.3, 0.2]
 
 
 def test_fit_refuses_a_sweep():
@@ -152,7 +190,12 @@ def test_a_budget_stops_the_weak_and_the_winner_ends_as_if_never_paused(run, blo
 
 
 def test_a_budget_that_is_too_short_still_ends_with_a_model(blobs, tmp_path):
-    words = {"trainer.max_epochs": 500, "optimizer.lr": [0.001, 0.002, 0.003], "sweep.max_time": "0:0:0:2"}
+    words = {
+        "trainer.max_epochs": 500,
+        "optimizer.lr": [0.001, 0.002, 0.003],
+        "sweep.max_time": "0:0:0:2",
+        "data.workers": 1,
+    }
     done = lv.sweep("pig_ear", TINY | words | {"data.root": blobs, "output": tmp_path / "out"})
     assert [row["status"] for row in done.rows] == ["done", "stopped", "stopped"] and done.rows[0]["epochs"] < 100
 

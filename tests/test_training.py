@@ -42,9 +42,15 @@ def interrupt_after(monkeypatch, steps):
 
 def test_the_run_folder(run):
     names = {path.relative_to(run.path).as_posix() for path in run.path.rglob("[!.]*") if path.is_file()}
-    assert names == {"recipe.yaml", "splits.csv", "metrics.json", "report.html", "checkpoint.ckpt", "run.json"} | {
-        f"model/{name}" for name in ("model.json", "model.onnx", "weights.safetensors")
-    }
+    assert names == {
+        "recipe.yaml",
+        "splits.csv",
+        "metrics.json",
+        "report.html",
+        "checkpoint.ckpt",
+        "run.json",
+        "thumbnails.npy",
+    } | {f"model/{name}" for name in ("model.json", "model.onnx", "weights.safetensors")}
     listed = rows(run.path / "splits.csv")
     assert len(listed) == 48 and list(listed[0]) == ["file", "split", "group"]
     for split in ("val", "test"):

@@ -53,6 +53,7 @@ class PictureCache:
     def __getitem__(self, item: Item) -> Any:
         key = (
             item.name,
+            item.image.digest,
             self._canvases if self._prepare else (self.canvas.fitted_size(item.image.size), self.canvas.scale),
         )
         pictures = self.store.pictures.get(key)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingGridSearchCV
 
-_FACTOR = 3
+_FACTOR, _MOST_RUNGS = 3, 5
 Advance = Callable[[int, int], float]
 """Trains a variant up to a rung, counted from 0, and gives its score on val, or NaN if it has failed."""
 
@@ -30,7 +30,7 @@ class _Variant(BaseEstimator):
 
 def rungs_for(variants: int) -> list[tuple[int, float]]:
     """For each rung, how many variants train, and to what share of their whole length."""
-    last = len(np.base_repr(variants, _FACTOR)) - 1
+    last = min(len(np.base_repr(variants, _FACTOR)), _MOST_RUNGS) - 1
     return [(-(-variants // _FACTOR**rung), _FACTOR ** (rung - last)) for rung in range(last + 1)]
 
 

@@ -1,5 +1,6 @@
 """From a sweep's recipe to the settings of each of its trials."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -16,10 +17,15 @@ from livestock_vision.training.recipes import Overrides, find_recipe, flatten, l
 MAX_TRIALS = 2000
 RECIPE = "recipe"
 """The key with which a trial takes the settings of another recipe."""
+_SPLITTING = ("split", "split_seed", "val_share", "test_share", "group_by", "folds", "fold")
+_READING = ("root", "sample", "format", "classes", "skeleton", "unlabelled", "radiometric", "clip_frames")
+SHARED = ("output", "predict.positive", *(f"data.{name}" for name in (*_READING, *_SPLITTING)))
+"""The keys in which trials cannot differ."""
 _GROUPS = {key.partition(".")[0] for key in flatten(Recipe()) if "." in key}
 # A list for one of these is its value, so they are swept only through sweep.grid.
 _TAKE_LISTS = {"data.classes", "data.group_by", "model.freeze", "trainer.devices", "trainer.logger"}
 _MAY_HOLD_COMMAS = {"output", "data.root", "data.skeleton", "model.pretrained"}
+_FLAGS = re.compile("(true|false)(, ?(true|false))+", re.IGNORECASE)
 
 
 def _seeds(value: Any) -> Any:
@@ -58,6 +64,7 @@ def plan_sweep(path: Path, overrides: Overrides) -> tuple[SweepSettings, list[Va
     for layer in layers_of(path):
         base |= _dotted(layer)
     given = _dotted(dict(pairs_in(overrides)))
+    is_sweep, seeds_given = any(key.startswith("sweep.") for key in base), "sweep.seeds" in given
     own = {key.removeprefix("sweep."): value for key, value in (base | given).items() if key.startswith("sweep.")}
     base, given = (
         {key: value for key, value in each.items() if not key.startswith("sweep.")} for each in (base, given)
@@ -73,7 +80,11 @@ def plan_sweep(path: Path, overrides: Overrides) -> tuple[SweepSettings, list[Va
         raise InputError(f"sweep: {error}") from None
 
     for key, value in list(given.items()):
-        values = [value] if key in _TAKE_LISTS else _values(value, commas=key not in _MAY_HOLD_COMMAS)
+        values = (
+            [value]
+            if key in _TAKE_LISTS
+            else _values(value, commas=key not in _MAY_HOLD_COMMAS or bool(_FLAGS.fullmatch(str(value))))
+        )
         grid.pop(key, None)
         if key in (RECIPE, "model.name") and all(key in entry for entry in entries):
             # These pick among the entries, each of which keeps its other settings.
@@ -85,8 +96,15 @@ def plan_sweep(path: Path, overrides: Overrides) -> tuple[SweepSettings, list[Va
             del given[key]
     if "seed" in grid:
         settings = checked(SweepSettings, settings.model_dump() | {"seeds": grid.pop("seed")})
-    elif "seed" in given and not any(key == "sweep.seeds" for key in _dotted(dict(pairs_in(overrides)))):
+    elif "seed" in given and not seeds_given:
         settings = settings.model_copy(update={"seeds": None})
+
+    if RECIPE in grid or any(RECIPE in entry for entry in entries):
+        if "model.name" in grid.keys() | given.keys():
+            raise InputError("This sweep compares recipes, which name their own models. Pick some with recipe=A,B.")
+        if not is_sweep:
+            # One model's recipe lends the others only its data.
+            base = {key: value for key, value in base.items() if key in SHARED and value is not None}
 
     total = len(entries) * prod(map(len, grid.values())) * len(settings.seeds or [0])
     if not 0 < total <= MAX_TRIALS:

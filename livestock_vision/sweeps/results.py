@@ -14,7 +14,7 @@ from livestock_vision.report.page import Table, cell, heading
 from livestock_vision.report.scores import FEWEST_GROUPS
 from livestock_vision.structures import Array
 from livestock_vision.sweeps.trials import Trial
-from livestock_vision.sweeps.work import RESAMPLES_FILE
+from livestock_vision.sweeps.work import RESAMPLES_FILE, Outcome
 
 DONE, STOPPED, FAILED = "done", "stopped", "failed"
 
@@ -97,8 +97,9 @@ class Comparison:
 
     def notes(self) -> list[str]:
         best, name = self.winner, heading(self.score)
-        notes = [f"The winner on val is {best.name}, with {name} {cell(best.value('val', self.score))}."]
-        if not best.value("val", self.score):
+        early = ", though stopped early" * (best.status == STOPPED)
+        notes = [f"The winner on val is {best.name}{early}, with {name} {cell(best.value('val', self.score))}."]
+        if not round(best.value("val", self.score) or 0, 3):
             return [f"Every model has a val {name} of 0, so there is no winner. Train them for longer."]
         standings = {
             word: [each.name for each in self.scored if self.standing(each) == word] for word in ("tied", "better")
@@ -125,7 +126,7 @@ class Comparison:
 
         def row(each: Result) -> dict[str, Any]:
             ends, parameters = self.interval(each), each.value("model", "parameters")
-            seconds = mean(own["training"]["history"][-1]["seconds"] for own in each.metrics)
+            seconds = mean(Outcome.of(own).seconds for own in each.metrics)
             return {
                 "status": each.status,
                 f"val {heading(self.score)}": each.value("val", self.score),
@@ -167,7 +168,7 @@ class Comparison:
                     row |= {f"{split}_{name}_low": low, f"{split}_{name}_high": high}
         last = metrics["training"]["history"][-1]
         sizes = {name: metrics["model"][name] for name in ("parameters", "gflops", "size_mb")}
-        times = {"epochs": last["epoch"], "train_seconds": last["seconds"], "latency_ms": result.latency_ms}
+        times = {"epochs": last["epoch"], "train_seconds": Outcome.of(metrics).seconds, "latency_ms": result.latency_ms}
         place = {"run": f"{trial.run.path.parent.name}/{trial.run.path.name}", "cause": None}
         return row | {"against_winner": self.standing(result) or None} | sizes | times | place
 

@@ -43,7 +43,7 @@ class Runner:
             with lock:
                 unspent = (seconds * self._pool.slots - sum(spent.values())) / (len(rungs) - rung)
                 share = left.setdefault(rung, [unspent, count * len(self._variants[0])])
-                allowed = max(min(share[0] / share[1], unspent / self._pool.slots), 1e-3)
+                allowed = max(min(share[0] / max(share[1], 1), unspent / self._pool.slots), 1e-3)
                 share[:] = share[0] - allowed, share[1] - 1
             outcome = self._at_rung(Job(trial, Stint(until, allowed)), rung)
             with lock:
@@ -53,9 +53,17 @@ class Runner:
             return math.nan if outcome.cause else outcome.scores.get(self._score) or 0
 
         def advance(number: int, rung: int) -> float:
-            return float(np.mean([step(trial, rung) for trial in self._variants[number]]))
+            reached[number] = rung, float(np.mean([step(trial, rung) for trial in self._variants[number]]))
+            return reached[number][1]
 
+        reached: dict[int, tuple[int, float]] = {}
         halve(len(self._variants), advance, self._pool.slots)
+        # If the finalists all failed, the next best takes their place.
+        for number in sorted(
+            (n for n in reached if not math.isnan(reached[n][1])), key=reached.__getitem__, reverse=True
+        ):
+            if not math.isnan(advance(number, len(rungs) - 1)):
+                break
         self._all([Job(trial, Stint(0), stop=True) for trial in self._trials])
 
     def _at_rung(self, job: Job, rung: int) -> Outcome:
@@ -82,8 +90,7 @@ class Runner:
         if run.path.name in self.failures:
             return Outcome({}, cause=self.failures[run.path.name])
         if run.finished:
-            training = run.metrics["training"]
-            return Outcome(training["best"]["scores"], training["history"][-1]["seconds"])
+            return Outcome.of(run.metrics)
         seed = f", seed {trial.recipe.seed}" * (len(self._variants[0]) > 1)
         title = f"Trial {self._trials.index(trial) + 1} of {len(self._trials)}, {trial.name}{seed}"
         aim = "stopped; saving it" if job.stop else f"to {job.stint.until:.0%}" if job.stint.until < 1 else "training"

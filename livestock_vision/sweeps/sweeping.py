@@ -62,7 +62,10 @@ def sweep(recipe: str | Path, overrides: Overrides = ()) -> Sweep:
     check_outside(folder, first.data.root)
     dataset = split_data(task, first, first.data.root) if first.data.root else None
     with holding(folder, "sweep"):
-        dataset = dataset or split_data(task, first, generated_sample(task, first, Run(folder)))
+        if dataset is None:
+            kind = "-".join([task.kind, first.data.sample, *["whole"] * (not first.data.crop_animals)])
+            (home := folder / "samples" / kind).mkdir(parents=True, exist_ok=True)
+            dataset = split_data(task, first, generated_sample(task, first, Run(home)))
         for note in (*dataset.notes, sizes_note(dataset)):
             console.print(note)
         context = _context(dataset, trials, settings, score)
@@ -73,16 +76,17 @@ def sweep(recipe: str | Path, overrides: Overrides = ()) -> Sweep:
 
 
 def _score(trials: Sequence[Trial], settings: SweepSettings) -> str:
-    choices = trials[0].task.scorer.comparable or (trials[0].task.scorer.headline,)
-    score = (settings.score or choices[0]).lower()
-    if score not in (choices := (*choices, trials[0].task.scorer.headline)):
+    scorer = trials[0].task.scorer
+    choices = (*scorer.comparable, scorer.headline)
+    own_headline = "headline" in vars(scorer) and "comparable" not in vars(scorer)
+    if (score := (settings.score or choices[-own_headline]).lower()) not in choices:
         raise InputError(f"sweep.score: models cannot be ranked by {score!r}. {suggest(score, set(choices))}")
     return score
 
 
 def _context(dataset: Dataset, trials: Sequence[Trial], settings: SweepSettings, score: str) -> list[Any]:
     """What a trial's result depends on besides its recipe. Under a budget, that includes its rivals."""
-    data = [fingerprint(dataset), dataset.classes.names, [(item.group, item.metadata) for item in dataset.items]]
+    data = [fingerprint(dataset), repr(dataset.classes), [(item.group, item.metadata) for item in dataset.items]]
     if not settings.max_time:
         return data
     rivals = [trial.placed(Path(), Path(), None).run.path.name for trial in trials]

@@ -11,16 +11,12 @@ from typing import Any
 from livestock_vision.errors import InputError, listed
 from livestock_vision.media.frames import digest_of
 from livestock_vision.settings import Recipe
-from livestock_vision.sweeps.plan import RECIPE, SweepSettings, Variant
+from livestock_vision.sweeps.plan import RECIPE, SHARED, SweepSettings, Variant
 from livestock_vision.tasks.base import Task
 from livestock_vision.training.loop import trainer_arguments
 from livestock_vision.training.recipes import check_used, flatten, recipe_from
 from livestock_vision.training.registry import find_task
 from livestock_vision.training.run import FREE_ON_RESUME, Run
-
-_SPLITTING = ("split", "split_seed", "val_share", "test_share", "group_by", "folds", "fold")
-_READING = ("root", "sample", "format", "classes", "skeleton", "unlabelled", "radiometric", "clip_frames")
-_SHARED = ("output", "predict.positive", *(f"data.{name}" for name in (*_READING, *_SPLITTING)))
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ def trials_of(variants: Sequence[Variant], settings: SweepSettings, beside: Path
 
 def _check_comparable(tasks: Sequence[type[Task]], recipes: Sequence[Recipe]) -> None:
     flat = list(map(flatten, recipes))
-    if differing := [key for key in _SHARED if any(each[key] != flat[0][key] for each in flat)]:
+    if differing := [key for key in SHARED if any(each[key] != flat[0][key] for each in flat)]:
         raise InputError(
             f"A sweep's trials share one split and one folder, so they cannot differ in {listed(differing)}."
         )

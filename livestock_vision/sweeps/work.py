@@ -1,7 +1,9 @@
 """One stint of one trial, as a worker does it. A worker keeps its decoded pictures from one to the next."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -40,6 +42,14 @@ class Outcome:
     cause: str = ""
     """Why it failed, if it did."""
 
+    @classmethod
+    def of(cls, metrics: Mapping[str, Any]) -> Self:
+        """Of a finished trial. A forest is fitted before the loop's clock starts."""
+        training = metrics["training"]
+        return cls(
+            training["best"]["scores"], round(training["history"][-1]["seconds"] + metrics.get("fit_seconds", 0), 2)
+        )
+
 
 def work(job: Job, dataset: Dataset) -> Outcome:
     try:
@@ -70,6 +80,7 @@ def _work(job: Job, dataset: Dataset) -> Outcome:
             np.savez(run.path / RESAMPLES_FILE, allow_pickle=False, **resamples(last, groups_of(last.dataset)))
             metrics["model"]["gflops"] = _gflops(task)
             write_json(run.metrics_file, metrics | {"stopped": keeper.schedule.paused})
+            return Outcome.of(metrics)
     return Outcome(keeper.history[keeper.best_row]["scores"], keeper.history[-1]["seconds"])
 
 

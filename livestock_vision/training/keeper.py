@@ -88,7 +88,7 @@ class Keeper(Callback):
     def _record(self, trainer: Trainer, task: Task) -> None:
         loss = torch.stack(self._losses).mean().item() if self._losses else math.nan
         row = {
-            "epoch": self.schedule.epochs_done + (trainer.state.fn == "fit"),
+            "epoch": math.ceil(self.schedule.epochs_trained),
             "step": trainer.global_step,
             "seconds": round(self.schedule.elapsed, 1),
             "loss": loss if math.isfinite(loss) else None,

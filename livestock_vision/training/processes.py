@@ -1,5 +1,6 @@
 """Helper processes that end with this one, and do not run the caller's script again."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -29,5 +30,7 @@ def _follow(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    # loky makes its own way of starting processes the default, which a loader's workers cannot use.
+    multiprocessing.set_start_method(None, force=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -44,6 +44,9 @@ class Schedule(Callback):
         self.epochs = length.max_epochs or (None if self.seconds or self.steps else default_epochs)
         self.progress = self.elapsed = 0.0
         self.epochs_done = 0
+        self.batches = 0
+        self.epochs_trained = 0.0
+        """Less than `epochs_done` where a pause cut an epoch short."""
         self.validate_at = 0.0
         self.stalled = 0
         """Epochs since the best score on val."""
@@ -57,13 +60,18 @@ class Schedule(Callback):
         self._paces_validation = not (own_pace or recipe.optimizer.patience)
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("progress", "elapsed", "epochs_done", "validate_at", "cuts")}
+        return {
+            name: getattr(self, name)
+            for name in ("progress", "elapsed", "epochs_done", "batches", "epochs_trained", "validate_at", "cuts")
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         vars(self).update({name: state_dict[name] for name in self.state_dict() if name in state_dict})
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._started = time.monotonic() - self.elapsed
+        if not self.batches:
+            self.batches, self.epochs_trained = int(self.epochs_done * trainer.num_training_batches), self.epochs_done
         if (deadline := self.elapsed + self._stint.seconds) < math.inf:
             if self._stint.until < 1:
                 self._pause_at = deadline
@@ -91,8 +99,11 @@ class Schedule(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        epochs = self.epochs_done + (batch_idx + 1) / trainer.num_training_batches
-        self.progress = max(epochs / (self.epochs or math.inf), trainer.global_step / (self.steps or math.inf))
+        self.batches += 1
+        self.epochs_trained = self.batches / trainer.num_training_batches
+        self.progress = max(
+            self.epochs_trained / (self.epochs or math.inf), trainer.global_step / (self.steps or math.inf)
+        )
         self._follow_clock(trainer)
         reached = self.progress >= self._stint.until - _ROUNDING and (not self.epochs or trainer.is_last_batch)
         self.paused = bool(reached or self.elapsed >= self._pause_at) and self.progress < 1 and self._stint.until < 1
