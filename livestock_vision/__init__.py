@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from livestock_vision.tasks.identity import IdentityTask
     from livestock_vision.tasks.keypoints import KeypointTask
     from livestock_vision.training.evaluate import evaluate
+    from livestock_vision.training.export import export
     from livestock_vision.training.run import Run
     from livestock_vision.training.studies import study
     from livestock_vision.training.train import train
@@ -67,6 +68,7 @@ _MODULES = {
     "check": "audit.checking",
     "suggest": "inference.suggesting",
     "evaluate": "training.evaluate",
+    "export": "training.export",
     "load": "inference.loading",
     "Bout": "inference.bouts",
     "find_bouts": "inference.bouts",
@@ -112,6 +114,7 @@ __all__ = [
     "calibrate",
     "check",
     "evaluate",
+    "export",
     "find_bouts",
     "load",
     "measure_temperatures",

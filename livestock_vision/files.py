@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from unicodedata import normalize
 
+import platformdirs
 import yaml
 from natsort import natsorted
 from pydantic import BaseModel, ValidationError
@@ -75,6 +76,10 @@ def common_folder(files: Sequence[Path]) -> Path:
     if not (depth := shared_depth(*files)):
         raise FileError(files[0], "the files and their tables must lie on one drive")
     return Path(*files[0].parts[:depth])
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("livestock_vision")
 
 
 def check_size(path: Path, limit_mb: int) -> None:

@@ -166,6 +166,7 @@ class Recipe(_Group):
     task: Name = "detection"
     seed: Seed = 0
     output: Location | None = None
+    export: bool | Auto = "auto"
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     optimizer: OptimizerSettings = OptimizerSettings()

@@ -21,7 +21,7 @@ from livestock_vision.models.ultralytics_parts import DetectionModel, get_cfg
 from livestock_vision.models.weights import read_weights
 from livestock_vision.settings import ModelSettings, Recipe
 from livestock_vision.structures import Classes
-from livestock_vision.training.export import save_model
+from livestock_vision.training.saving import save_model
 
 DEFAULT = ModelSettings().name
 NETWORKS = [DEFAULT, "resnet18", "convnext_atto", "yolov5n", "yolov6n", "yolov8n", "yolov9t", "yolov10n", "yolo11n"]

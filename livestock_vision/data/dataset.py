@@ -12,6 +12,7 @@ from livestock_vision.data.spool import Stored
 from livestock_vision.errors import Faults, InputError
 from livestock_vision.media.frames import ImageInfo, read_frames
 from livestock_vision.media.images import read_image
+from livestock_vision.media.resize import Canvas
 from livestock_vision.media.scale import Scale, check_fit
 from livestock_vision.structures import Array, Classes, Frame, Labels
 
@@ -82,12 +83,13 @@ class Dataset:
         """Up to this many items, at random but always the same."""
         return self.with_items(self.items[row] for row in np.random.default_rng(0).permutation(len(self))[:most])
 
-    def frame(self, item: Item) -> Frame:
+    def frame(self, item: Item, view: Canvas | None = None) -> Frame:
+        """With `view`, as prediction reads it for that canvas."""
         if item.sampled:
             return item.sampled.read(self.root / item.file)
         if item.stored:
             return Frame(read_image(item.stored.path), self.root / item.file)
-        return next(read_frames(self.root / item.file, radiometric=item.image.spread is not None))
+        return next(read_frames(self.root / item.file, item.image.spread is not None, view))
 
     def class_counts(self, items: Iterable[Item] | None = None) -> Array:
         """How often each class is labelled, in `items` or in the whole table."""

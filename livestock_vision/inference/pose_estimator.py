@@ -8,22 +8,33 @@ import numpy as np
 
 from livestock_vision.errors import Faults, FileError
 from livestock_vision.inference.card import CARD_FILE
-from livestock_vision.inference.predictor import Predictor
+from livestock_vision.inference.feed import Inputs
+from livestock_vision.inference.predictor import TRAINED, Predictor
 from livestock_vision.inference.top_down import estimate
+from livestock_vision.inference.variants import Variant
+from livestock_vision.media.resize import Canvas
 from livestock_vision.media.scale import render
-from livestock_vision.media.sources import Sources
 from livestock_vision.structures import Array, Frame, Labels, Poses, Prediction
 
 FINDER = "finder"
 
 
 class PoseEstimator(Predictor):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, alone=not (folder / FINDER).is_dir())
-        self.finder = Predictor(folder / FINDER, alone=False) if self.card.cropping else None
+    def __init__(self, folder: Path, variant: Variant = TRAINED) -> None:
+        super().__init__(folder, variant)
+        self.finder = Predictor(folder / FINDER, variant.of_part(FINDER)) if self.card.cropping else None
         self._points = len(self.outputs(np.zeros((1, 1), np.uint8))["points"])
         if self._points != len(self.classes.skeleton or ()):
             raise FileError(folder / CARD_FILE, "is damaged (its skeleton is not that of the model)")
+
+    @property
+    def parts(self) -> list[Predictor]:
+        return [self, self.finder] if self.finder else [self]
+
+    @property
+    def view(self) -> Canvas | None:
+        """Crops are cut from the full-size frame."""
+        return None if self.finder else self.card.canvas
 
     def labels_in(self, frame: Frame) -> Labels:
         if not (self.finder and self.card.cropping):
@@ -36,10 +47,15 @@ class PoseEstimator(Predictor):
         return self.outputs(crop)["points"]
 
     def predict(
-        self, sources: Sources, confidence: float | None = None, faults: Faults | None = None
+        self,
+        sources: Inputs,
+        confidence: float | None = None,
+        faults: Faults | None = None,
+        every: int = 1,
+        rate: float | None = None,
     ) -> Iterator[Prediction]:
         last_seen = np.zeros((0, self._points, 2))
-        for prediction in super().predict(sources, confidence, faults):
+        for prediction in super().predict(sources, confidence, faults, every, rate):
             poses, last_seen = numbered(prediction.poses, last_seen if prediction.frame.index else last_seen[:0])
             yield replace(prediction, labels=poses)
 

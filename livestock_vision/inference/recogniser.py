@@ -9,7 +9,8 @@ from livestock_vision.errors import Faults, FileError, InputError, count, sugges
 from livestock_vision.files import spelt_as
 from livestock_vision.inference.card import GRAPH_FILE
 from livestock_vision.inference.gallery import Gallery, Portrait, centres, similarity, thumbnail
-from livestock_vision.inference.predictor import Predictor
+from livestock_vision.inference.predictor import TRAINED, Predictor
+from livestock_vision.inference.variants import Variant
 from livestock_vision.media.frames import digest_of, is_recording, is_still, read_frames
 from livestock_vision.media.scale import render
 from livestock_vision.media.sources import Sources, find_media
@@ -28,8 +29,8 @@ _APART = 0.3
 class Recogniser(Predictor):
     """`enrol` and `remove` change the gallery in the model's folder, with no training."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, variant: Variant = TRAINED) -> None:
+        super().__init__(folder, variant)
         self.gallery = Gallery(folder / GRAPH_FILE)
         blank = np.zeros((self.card.canvas.height, self.card.canvas.width), np.uint8)
         if len(super().outputs(blank)["embedding"]) != self.gallery.centres.shape[1]:
@@ -91,7 +92,8 @@ class Recogniser(Predictor):
                 change.remove(name)
 
     def _portraits(self, sources: Sources) -> list[Portrait]:
-        faults, canvas = Faults(), self.card.canvas
+        """By the trained graph, so that the gallery is the same whichever machine added to it."""
+        faults, canvas, trained = Faults(), self.card.canvas, Predictor(self.folder)
         portraits: dict[tuple[bytes, int], Portrait] = {}
         for path in find_media(sources, faults):
             with faults.collecting():
@@ -100,7 +102,7 @@ class Recogniser(Predictor):
                     frames = (taken.read(path) for taken in ClipSampler(_FRAMES_A_CLIP, 1).sample(path))
                 digest = digest_of(path)
                 for frame in frames:
-                    embedding = self.outputs(canvas.fit(frame))["embedding"]
+                    embedding = trained.outputs(canvas.fit(frame))["embedding"]
                     small = thumbnail(render(frame, canvas.scale))
                     source = f"{path.name}, frame {frame.index}" if is_recording(path) else path.name
                     portraits[digest, frame.index] = Portrait("", source, digest, embedding, small)

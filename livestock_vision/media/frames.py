@@ -12,6 +12,8 @@ import numpy as np
 from livestock_vision.errors import FileError
 from livestock_vision.files import parsing
 from livestock_vision.media.images import is_image, preview_image, read_image
+from livestock_vision.media.reduced import ReducedFrame
+from livestock_vision.media.resize import Canvas
 from livestock_vision.media.scale import Spread, spread_of
 from livestock_vision.media.thermal.alignment import align
 from livestock_vision.media.thermal.readers import SEQUENCE_SUFFIXES, is_thermal_only, own_picture, read_grids
@@ -46,14 +48,19 @@ def is_still(path: Path) -> bool:
     return is_image(path) or (is_thermal_only(path) and not is_recording(path))
 
 
-def read_frames(path: Path, radiometric: bool) -> Iterator[Frame]:
-    """With `radiometric`, a JPEG that holds temperatures gives those, laid out as its picture is."""
+def read_frames(path: Path, radiometric: bool, view: Canvas | None = None) -> Iterator[Frame]:
+    """With `radiometric`, a JPEG that holds temperatures gives those, laid out as its picture is.
+
+    With `view`, a JPEG is at first decoded only as far as that canvas needs.
+    """
     if is_video(path):
         yield from read_video(path)
     elif path.suffix.lower() == ".csv" or is_thermal_only(path):
         yield from _thermal_frames(path)
+    elif radiometric and (frame := _behind_picture(path)):
+        yield frame
     else:
-        yield (radiometric and _behind_picture(path)) or Frame(read_image(path), path)
+        yield ReducedFrame.read(path, view) if view else Frame(read_image(path), path)
 
 
 def inspect_image(path: Path, radiometric: bool = True) -> ImageInfo:

@@ -1,5 +1,6 @@
 """From a frame to a network's input. Training and prediction both go through here."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,8 @@ from livestock_vision.media.scale import Scale, render
 from livestock_vision.structures import Array, Frame
 
 PAD_GREY = 114
+_SAMPLED_UP_TO = 1.3
+"""Shrinking by less than this, interpolation is as near to averaging as halving is."""
 
 
 def pad_value(picture: Array) -> float:
@@ -22,11 +25,18 @@ def as_rgb(picture: Array) -> Array:
 def as_unit_rgb(picture: Array) -> Array:
     """Float32 RGB from 0 to 1."""
     picture = as_rgb(picture)
-    return picture * np.float32(1 / 255) if picture.dtype == np.uint8 else picture
+    return picture * np.float32(1 / 255) if picture.dtype == np.uint8 else picture.astype(np.float32, copy=False)
 
 
 def resized(picture: Array, size: tuple[int, int]) -> Array:
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR)
+    """Averaged where it shrinks. OpenCV averages quickly only by halves, so it first goes to a size that halves."""
+    ratios = picture.shape[1] / size[0], picture.shape[0] / size[1]
+    across, down = (max(int(math.log2(ratio)), ratio > _SAMPLED_UP_TO) for ratio in ratios)
+    picture = cv2.resize(picture, (size[0] << across, size[1] << down))
+    while across or down:
+        across, down = max(across - 1, 0), max(down - 1, 0)
+        picture = cv2.resize(picture, (size[0] << across, size[1] << down), interpolation=cv2.INTER_AREA)
+    return picture
 
 
 @dataclass(frozen=True)
@@ -58,13 +68,14 @@ class Canvas:
 
     def fit(self, frame: Frame) -> Array:
         """The frame rendered and resized to lie within the canvas."""
-        return self.resize(render(frame, self.scale))
+        size = self.fitted_size(frame.size)
+        return resized(render(Frame(frame.at_least(size), frame.source), self.scale), size)
 
     def resize(self, picture: Array) -> Array:
         return resized(picture, self.fitted_size((picture.shape[1], picture.shape[0])))
 
     def pad(self, fitted: Array) -> Array:
         """The network's input: a fitted picture at the top left of a grey canvas."""
-        canvas = np.full((self.height, self.width, 3), PAD_GREY / 255, np.float32)
-        canvas[: fitted.shape[0], : fitted.shape[1]] = as_unit_rgb(fitted)
-        return canvas
+        below, right = self.height - fitted.shape[0], self.width - fitted.shape[1]
+        grey = (pad_value(fitted),) * 3
+        return as_unit_rgb(cv2.copyMakeBorder(fitted, 0, below, 0, right, cv2.BORDER_CONSTANT, value=grey))

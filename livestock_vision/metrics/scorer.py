@@ -48,6 +48,10 @@ class Scorer(ABC):
         self.predictions = predictions
         self.threshold = self.best_threshold() if threshold is None else threshold
 
+    def judged(self) -> list[str]:
+        """The scores that a quicker variant of a model must keep."""
+        return [name for name in dict.fromkeys([*self.comparable[:1], self.headline]) if name in self.scores()]
+
     def best_threshold(self) -> float:
         return 0.0
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import platformdirs
 import torch
 from PIL import Image
 
 from livestock_vision.environment import opt_out
+from livestock_vision.files import cache_folder
 
 __all__ = ["CONFIGS", "DetectionModel", "RTDETRDetectionModel", "get_cfg"]
 
@@ -24,8 +24,7 @@ def _contained() -> Iterator[None]:
     originals = [(module, name, getattr(module, name)) for module, name in patched]
     environment, cv2_threads, torch_threads = dict(os.environ), cv2.getNumThreads(), torch.get_num_threads()
     # Its settings file goes to our cache, and a user's own ultralytics settings are neither read nor changed.
-    cache = platformdirs.user_cache_path("livestock_vision")
-    os.environ.update(YOLO_CONFIG_DIR=str(cache), YOLO_VERBOSE="false")
+    os.environ.update(YOLO_CONFIG_DIR=str(cache_folder()), YOLO_VERBOSE="false")
     try:
         with warnings.catch_warnings(), np.printoptions(), torch._tensor_str.printoptions():
             yield

@@ -2,15 +2,15 @@
 
 import base64
 import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from livestock_vision.files import write_text
+from livestock_vision.files import read_text, write_text
 
 _HEADINGS = {
     "map50": "mAP50",
@@ -22,6 +22,8 @@ _HEADINGS = {
     "latency_ms": "latency, ms",
 }
 _WIDEST = 8
+_MAX_PAGE_MB = 256
+_SECTION = re.compile(r"<section>.*?</section>", re.DOTALL)
 
 
 def heading(name: str) -> str:
@@ -86,7 +88,20 @@ class Section:
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:
+    write_text(path, _page(title, sections, generated))
+
+
+def put_second(path: Path, section: Section) -> None:
+    """Add a section after the first of a written page, in place of any that has its title."""
+    new = _SECTION.findall(_page("", [section], False))[0]
+    start = new[: new.index("</h2>")]
+    page = _SECTION.sub(lambda old: "" if old[0].startswith(start) else old[0], read_text(path, _MAX_PAGE_MB))
+    write_text(path, _SECTION.sub(lambda first: first[0] + new, page, count=1))
+
+
+def _page(title: str, sections: Sequence[Section], generated: bool) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters["cell"] = cell
-    page = environment.get_template("page.html").render(title=title, sections=sections, generated=generated)
-    write_text(path, page)
+    return environment.get_template("page.html").render(title=title, sections=sections, generated=generated)

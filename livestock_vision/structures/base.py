@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
@@ -22,10 +23,14 @@ class Frame:
     index: int = 0
     time: float | None = None
 
-    @property
+    @cached_property
     def size(self) -> tuple[int, int]:
         """Width and height."""
         return self.pixels.shape[1], self.pixels.shape[0]
+
+    def at_least(self, size: tuple[int, int]) -> Array:
+        """The pixels, or a smaller copy of at least this width and height if one is at hand."""
+        return self.pixels
 
 
 @dataclass(frozen=True)

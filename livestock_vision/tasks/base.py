@@ -20,6 +20,7 @@ from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.inference.predictor import Predictor
+from livestock_vision.inference.workers import in_order
 from livestock_vision.media.resize import Canvas
 from livestock_vision.metrics.scorer import Scorer, Scores
 from livestock_vision.models.optimizers import build_optimizer
@@ -102,8 +103,11 @@ class Task(LightningModule):
     @classmethod
     def score(cls, predictor: Predictor, dataset: Dataset, threshold: float | None) -> Scorer:
         """A saved model's predictions against the truth."""
-        predictions = [predictor.predict_frame(dataset.frame(item), confidence=0).labels for item in dataset.items]
-        return cls.scorer(dataset, predictions, threshold)
+
+        def labels(item: Item) -> Labels:
+            return predictor.predict_frame(dataset.frame(item, predictor.view), confidence=0).labels
+
+        return cls.scorer(dataset, list(in_order(labels, dataset.items)), threshold)
 
     @classmethod
     def report(cls, scorer: Any, dataset: Dataset, canvas: Canvas) -> list[Section]:

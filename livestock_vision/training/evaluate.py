@@ -15,6 +15,7 @@ from livestock_vision.files import claim_folder, write_json
 from livestock_vision.formats.tables import column_name
 from livestock_vision.inference.loading import load
 from livestock_vision.inference.predictor import Predictor
+from livestock_vision.inference.variants import ONNX
 from livestock_vision.settings import Recipe
 from livestock_vision.tasks.base import Task
 from livestock_vision.training.recipes import RECIPE_FILE, Overrides, flatten, load_recipe
@@ -26,21 +27,24 @@ _READING_KEYS = ("data.root", "data.classes", "data.format", "data.skeleton", "d
 
 
 def evaluate(
-    run: str | Path, data: str | Path | None = None, overrides: Overrides = (), output: str | Path | None = None
+    run: str | Path,
+    data: str | Path | None = None,
+    overrides: Overrides = (),
+    output: str | Path | None = None,
+    variant: str = ONNX,
 ) -> dict[str, Any]:
     """Scores in the shape of metrics.json, under `test`. The run folder is not changed.
 
     With no `data`, the run's own test images are scored. With `data`, its supplied test split is, or
     else all of it, less the images that the run trained or validated on, and their kin.
-    `output` is a folder for
-    metrics.json and report.html.
+    `output` is a folder for metrics.json and report.html. `variant` is as for `load`.
     """
-    predictor, folder = load(run), Run(Path(run).expanduser().resolve())
-    task, recipe, dataset = _read_for_run(folder, predictor, data, overrides)
+    predictor, folder = load(run, variant), Run(Path(run).expanduser().resolve())
+    task, recipe, dataset = read_for_run(folder, predictor, data, overrides)
     if output:
         check_outside(Path(output), dataset.root)
     own = not data and recipe.data.root == folder.recipe.data.root
-    dataset = _own_test(dataset, folder) if own else _unseen(task, dataset, recipe, folder)
+    dataset = own_images(dataset, folder, "test").subset("test") if own else _unseen(task, dataset, recipe, folder)
     if not len(dataset := task.unenrolled(dataset, predictor)):
         raise InputError(f"{dataset.root} holds no image that the run has not trained or validated on, or enrolled.")
     card = predictor.card
@@ -55,20 +59,26 @@ def evaluate(
     return metrics
 
 
-def _read_for_run(
-    folder: Run, predictor: Predictor, data: str | Path | None, overrides: Overrides
+def read_for_run(
+    folder: Run, predictor: Predictor, data: str | Path | None, overrides: Overrides, same_data: bool = False
 ) -> tuple[type[Task], Recipe, Dataset]:
-    """A dataset, by default the run's own, read as the run reads and with its model's classes."""
+    """A dataset, by default the run's own, read as the run reads and with its model's classes.
+
+    With `same_data`, `data` is the run's own dataset in another place.
+    """
     run = folder.path
     if not (folder.path / RECIPE_FILE).is_file():
-        raise InputError(f"{run} has no {RECIPE_FILE}; evaluate needs the whole run folder.")
+        raise InputError(f"{run} has no {RECIPE_FILE}; this needs the whole run folder.")
     card, stored = predictor.card, folder.recipe
-    defaults = {"task": card.task, **({"data.format": "auto", "data.skeleton": "auto"} if data else {})}
+    defaults = {
+        "task": card.task,
+        **({"data.format": "auto", "data.skeleton": "auto"} if data and not same_data else {}),
+    }
     recipe = load_recipe(folder.path / RECIPE_FILE, defaults, overrides)
     before = flatten(stored)
     for key, value in flatten(recipe).items():
         if key not in _READING_KEYS and value != before.get(key):
-            raise InputError(f"evaluate cannot change {key}. It takes: {', '.join(_READING_KEYS)}.")
+            raise InputError(f"A finished run cannot change {key}. It takes: {', '.join(_READING_KEYS)}.")
     # A module named by a file in the run folder is never imported; one named by the caller is.
     if recipe.task == card.task and card.task not in BUILT_IN:
         raise InputError(f"{run} was trained by a task of its own; name it here as task=my_module:MyTask.")
@@ -80,15 +90,16 @@ def _read_for_run(
     return task, recipe, task.align(dataset, recipe, predictor)
 
 
-def _own_test(dataset: Dataset, run: Run) -> Dataset:
-    tested = run.images["test"]
-    items = [item for item in run.as_recorded(dataset).subset("test").items if item.image.digest.hex() in tested]
-    if not items:
-        raise InputError(f"{dataset.root} holds none of the run's test images.")
-    gone = len(tested - {item.image.digest.hex() for item in items})
-    return dataset.with_items(
-        items, *[f"The dataset has lost or changed {count(gone, 'test image')} since training."] * bool(gone)
-    )
+def own_images(dataset: Dataset, run: Run, *splits: str) -> Dataset:
+    """The run's images that are unchanged, in its splits. Each of `splits` must have some."""
+    digests, notes = run.images, []
+    items = [item for item in run.as_recorded(dataset).items if item.image.digest.hex() in digests.get(item.split, ())]
+    for split in splits:
+        if not (found := {item.image.digest.hex() for item in items if item.split == split}):
+            raise InputError(f"{dataset.root} holds none of the run's {split} images.")
+        if gone := len(digests[split] - found):
+            notes.append(f"The dataset has lost or changed {count(gone, f'{split} image')} since training.")
+    return dataset.with_items(items, *notes)
 
 
 def _unseen(task: type[Task], dataset: Dataset, recipe: Recipe, run: Run) -> Dataset:

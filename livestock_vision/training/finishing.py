@@ -8,11 +8,12 @@ from livestock_vision.metrics.scorer import Scorer
 from livestock_vision.report.page import Section, Table
 from livestock_vision.report.training import curves_section
 from livestock_vision.tasks.base import Task
-from livestock_vision.training.export import save_model
+from livestock_vision.training.export import add_variants, is_quick
 from livestock_vision.training.keeper import Keeper
 from livestock_vision.training.loggers import log_final
 from livestock_vision.training.recipes import recipe_text
 from livestock_vision.training.run import Run
+from livestock_vision.training.saving import save_model
 from livestock_vision.training.scoring import measure_model, summarise, write_report
 
 
@@ -46,5 +47,8 @@ def finish(
             metrics = summarise(scorers, card.threshold, dataset)
     training = {"best": keeper.history[keeper.best_row], "history": keeper.history}
     metrics = {"val": {}, "test": {}, **metrics, **findings.metrics, "model": model, "training": training}
+    wanted = task.recipe.export
+    if wanted is True or (wanted == "auto" and report and not task.recipe.data.fold and is_quick(metrics)):
+        metrics["export"] = add_variants(run, type(task), predictor, dataset, scorers)
     log_final(keeper.loggers, metrics, keeper.history[-1]["step"])
     return metrics, scorers

@@ -12,6 +12,7 @@ from livestock_vision.errors import InputError, count, listed
 from livestock_vision.files import write_json, write_text
 from livestock_vision.inference.card import FOLDS
 from livestock_vision.inference.loading import load
+from livestock_vision.inference.variants import ONNX
 from livestock_vision.metrics.scorer import Scorer
 from livestock_vision.report.page import Section, Table, write_page
 from livestock_vision.report.scores import column_sections, score_notes, score_tables
@@ -61,7 +62,7 @@ def cross_validate(
                 own.check_unchanged(fold(number), dataset)
             else:
                 train_one(fold(number), own, dataset)
-            predictor = load(own.path)
+            predictor = load(own.path, ONNX)
             scorers.append(task.score(predictor, dataset.subset("test"), predictor.card.threshold))
             folds.append(own.metrics)
         _finish(run, whole, scorers, folds)

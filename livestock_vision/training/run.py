@@ -20,7 +20,7 @@ from livestock_vision.settings import Recipe
 from livestock_vision.training.recipes import RECIPE_FILE, flatten, load_recipe, recipe_text
 
 # These change how fast a run goes, or what it prints, but not what it learns.
-FREE_ON_RESUME = {"output", "data.root", "data.workers", "data.cache_mb", "trainer.enable_progress_bar"}
+FREE_ON_RESUME = {"output", "export", "data.root", "data.workers", "data.cache_mb", "trainer.enable_progress_bar"}
 
 
 @dataclass(frozen=True)

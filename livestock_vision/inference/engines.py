@@ -1,0 +1,114 @@
+"""Running one graph: all of it in onnxruntime, or its layers in OpenVINO."""
+
+import threading
+from abc import ABC, abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from livestock_vision.files import check_size, parsing
+from livestock_vision.inference.workers import CORES, WORKERS, in_worker
+from livestock_vision.structures import Array
+
+MAX_GRAPH_MB = 2048
+INPUT = "images"
+_CUDA = "CUDAExecutionProvider"
+
+
+class Engine(ABC):
+    shape: list[int]
+    """Of the input."""
+
+    @abstractmethod
+    def __call__(self, images: Array) -> dict[str, Array]: ...
+
+
+class _Threaded(Engine):
+    """Any thread may call it. A worker gets its share of the cores, and any other caller all of them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._prepared: dict[bool, Any] = {}
+
+    @abstractmethod
+    def _prepare(self, shared: bool) -> Any: ...
+
+    def _ready(self, shared: bool) -> Any:
+        with self._lock:
+            if shared not in self._prepared:
+                self._prepared[shared] = self._prepare(shared)
+            return self._prepared[shared]
+
+
+def open_session(path: Path, threads: int, cuda: bool = False) -> Any:
+    check_size(path, MAX_GRAPH_MB)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = threads
+    # Between calls the cores are wanted for decoding, or for another graph.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers = [*[(_CUDA, {"use_tf32": "0"})] * cuda, "CPUExecutionProvider"]
+    with parsing(path, "an ONNX model", Exception):
+        return onnxruntime.InferenceSession(path, options, providers=providers)
+
+
+def has_cuda() -> bool:
+    """Whether onnxruntime is its GPU build. The machine may still lack a GPU."""
+    return _CUDA in onnxruntime.get_available_providers()
+
+
+class OnnxEngine(_Threaded):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        session = self._ready(shared=False)
+        self.on_gpu = _CUDA in session.get_providers()
+        self.shape, self._input = session.get_inputs()[0].shape, session.get_inputs()[0].name
+        self._outputs = [output.name for output in session.get_outputs()]
+
+    def _prepare(self, shared: bool) -> Any:
+        return open_session(self._path, CORES // WORKERS if shared else CORES, has_cuda())
+
+    def __call__(self, images: Array) -> dict[str, Array]:
+        session = self._ready(in_worker() and not self.on_gpu)
+        return dict(zip(self._outputs, session.run(self._outputs, {self._input: images}), strict=True))
+
+
+@cache
+def openvino_core() -> Any:
+    import openvino
+
+    core = openvino.Core()
+    # A mapped file could not be replaced on Windows.
+    core.set_property({"ENABLE_MMAP": False})
+    return core
+
+
+class OpenVinoEngine(_Threaded):
+    """The decoder, which turns the layers' outputs into boxes, points or classes, stays exact, in onnxruntime."""
+
+    def __init__(self, layers: Path, decoder: Path, precision: str, compiled: Path | None) -> None:
+        """`compiled` is a folder that keeps the compiled layers."""
+        super().__init__()
+        check_size(layers.with_suffix(".bin"), MAX_GRAPH_MB)
+        with parsing(layers, "an OpenVINO model; upgrade openvino, or export again", RuntimeError):
+            self._layers = openvino_core().read_model(layers)
+        self.shape = list(self._layers.input().shape)
+        self._options = {"INFERENCE_PRECISION_HINT": precision, "CACHE_DIR": str(compiled or "")}
+        self._decoder = open_session(decoder, 1)
+        self._between = [entry.name for entry in self._decoder.get_inputs()]
+        self._outputs = [entry.name for entry in self._decoder.get_outputs()]
+        self._this_thread = threading.local()
+
+    def _prepare(self, shared: bool) -> Any:
+        share = {"NUM_STREAMS": WORKERS, "INFERENCE_NUM_THREADS": CORES} if shared else {"PERFORMANCE_HINT": "LATENCY"}
+        return openvino_core().compile_model(self._layers, "CPU", self._options | share | {"ENABLE_CPU_PINNING": False})
+
+    def __call__(self, images: Array) -> dict[str, Array]:
+        if not (request := getattr(self._this_thread, "request", None)):
+            request = self._this_thread.request = self._ready(in_worker()).create_infer_request()
+        between = request.infer(images, share_inputs=True, share_outputs=True).to_tuple()
+        arrays = self._decoder.run(self._outputs, dict(zip(self._between, between, strict=True)))
+        return dict(zip(self._outputs, arrays, strict=True))

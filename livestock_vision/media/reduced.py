@@ -1,0 +1,32 @@
+"""A JPEG decoded at no more than the size that a network needs."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from livestock_vision.media.images import decode_for, load_image
+from livestock_vision.media.resize import Canvas
+from livestock_vision.structures import Array, Frame
+
+
+class ReducedFrame(Frame):
+    """It keeps the file's bytes, and decodes them in full only if its pixels are asked for."""
+
+    _content: bytes
+
+    @classmethod
+    def read(cls, path: Path, view: Canvas) -> Self:
+        content = load_image(path)
+        decoded, frame = decode_for(path, content, view.fitted_size), cls.__new__(cls)
+        known = {"pixels": decoded.pixels} if decoded.pixels.shape[1::-1] == decoded.size else {"_content": content}
+        vars(frame).update(known, source=path, size=decoded.size, _reduced=decoded.pixels)
+        return frame
+
+    @cached_property
+    def pixels(self) -> Array:  # type: ignore[override]
+        return decode_for(self.source, self._content, None).pixels
+
+    def at_least(self, size: tuple[int, int]) -> Array:
+        reduced = vars(self).get("_reduced")
+        enough = reduced is not None and reduced.shape[1] >= size[0] and reduced.shape[0] >= size[1]
+        return reduced if enough else self.pixels
