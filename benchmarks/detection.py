@@ -54,6 +54,11 @@ class Bench:
         result, script = self.folder() / "result.json", Path(__file__).with_name("ultralytics_peer.py")
         return measure([str(script), str(self.copy()), str(result), json.dumps(settings)], result)
 
+    def peer_scores(self, peer: Measured) -> dict[str, Any]:
+        test = self.dataset.subset("test")
+        found = (np.reshape(peer.result["boxes"][Path(item.file).name], (-1, 6)) for item in test.items)
+        return lv.DetectionScorer(test, [lv.Boxes.of(rows[:, :4], scores=rows[:, 4]) for rows in found]).scores()
+
     def accuracy(self, weights: Path | None, seed: int) -> None:
         def row(name: str, seconds: float, run: Measured, scores: dict[str, Any]) -> None:
             print(f"| {name} | {seconds:.0f} | {run.wall_seconds:.0f} | {scores['map50']:.3f} | {scores['map']:.3f} |")
@@ -66,9 +71,7 @@ class Bench:
         print("| Side | Training, s | Whole command, s | Test mAP50 | Test mAP |\n|---|---|---|---|---|")
         start = {"model": str(weights.resolve())} if weights else {}
         peer = self.peer(time=PEER_SECONDS / 3600, seed=seed, **PEER_RECIPE, **start)
-        test = self.dataset.subset("test")
-        found = (np.reshape(peer.result["boxes"][Path(item.file).name], (-1, 6)) for item in test.items)
-        scores = lv.DetectionScorer(test, [lv.Boxes.of(rows[:, :4], scores=rows[:, 4]) for rows in found]).scores()
+        scores = self.peer_scores(peer)
         row(f"ultralytics YOLO11n, {'pretrained' if weights else 'from scratch'}", peer.result["seconds"], peer, scores)
         enough = next((seconds for seconds in RISING_BUDGETS if ours_for(seconds) >= scores["map"]), None)
         ours_for(OUR_SECONDS)

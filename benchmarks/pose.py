@@ -10,14 +10,13 @@ With --keep, results stay in that folder, and a side that has its result there i
 
 import json
 import sys
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from processes import measure, parser_for
+from processes import measure, parser_for, scratch_or
 
 import livestock_vision as lv
 from livestock_vision.data.dataset import Dataset, items_by
@@ -33,6 +32,11 @@ SECONDS = 600
 FOLDERS = {"cattle": "cattle-pose", "mouse": "mouse-openfield"}
 BLOCKS, VAL_BLOCKS, TEST_BLOCKS = 20, (6, 13), (3, 9, 15, 19)
 LIGHT = ("data.image_size=96", "data.finder_size=128", "predict.views=1", "trainer.max_time=0:0:2:0")
+HEADER = (
+    "| Data | Side | Training, s | Pixel error | Median | PCK | OKS AP | Animals found | Frames/s |\n"
+    + "|---" * 9
+    + "|"
+)
 SLEAP = {
     "cattle": {"backbone": "resnet18", "scale": 0.25, "stride": 4, "sigma": 1.5, "rate": 3e-4},
     "mouse": {"backbone": "unet", "scale": 0.25, "stride": 2, "sigma": 2.5, "rate": 1e-3},
@@ -51,8 +55,8 @@ def split(dataset: Dataset, name: str) -> Dataset:
 
 
 class Bench:
-    def __init__(self, name: str, data: Path, scratch: Path) -> None:
-        self.name, self.scratch = name, scratch
+    def __init__(self, name: str, data: Path, scratch: Path, seconds: int = SECONDS) -> None:
+        self.name, self.scratch, self.seconds = name, scratch, seconds
         self.dataset = split(read_poses(data / FOLDERS[name], DataSettings()), name)
         self.video = self.write_video() if name == "mouse" else None
 
@@ -76,7 +80,11 @@ class Bench:
 
     def ours(self, side: str = "ours", *settings: str) -> None:
         if not (run := lv.Run(self.scratch / f"{self.name}-{side}")).finished:
-            words = [f"data.root={self.linked_dataset()}", f"output={run.path}", f"trainer.max_time=0:0:0:{SECONDS}"]
+            words = [
+                f"data.root={self.linked_dataset()}",
+                f"output={run.path}",
+                f"trainer.max_time=0:0:0:{self.seconds}",
+            ]
             measure(
                 [
                     "-m",
@@ -93,13 +101,18 @@ class Bench:
             # The first prediction finishes loading.
             next(model.predict(self.video))
             started = time.monotonic()
-            rates["ONNX"] = sum(1 for _ in model.predict(self.video)) / (time.monotonic() - started)
+            rates[model.variant] = sum(1 for _ in model.predict(self.video)) / (time.monotonic() - started)
         scorer = lv.KeypointTask.score(model, self.dataset.subset("test"), model.card.threshold)
         self.show(side, run.metrics["training"]["history"][-1]["seconds"], scorer, rates)
 
     def peer(self, peer: str, python: str, setting: str = "") -> None:
         folder = self.scratch / f"{self.name}-{peer}"
-        words = [str(Path(__file__).with_name("pose_peers") / f"with_{peer}.py"), str(folder), str(SECONDS), setting]
+        words = [
+            str(Path(__file__).with_name("pose_peers") / f"with_{peer}.py"),
+            str(folder),
+            str(self.seconds),
+            setting,
+        ]
         if not (result := folder / "result.json").exists():
             folder.mkdir()
             (folder / "job.json").write_text(json.dumps(self.job()))
@@ -141,12 +154,10 @@ def main() -> None:
     parser.add_argument("--sleap")
     parser.add_argument("--deeplabcut")
     parser.add_argument("--peer-weights", default="yolo11n-pose.yaml", help="ultralytics' yolo11n-pose.pt")
-    parser.add_argument("--keep", type=lambda text: Path(text).resolve())
+    parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
-    print("| Data | Side | Training, s | Pixel error | Median | PCK | OKS AP | Animals found | Frames/s |")
-    print("|---" * 9 + "|")
-    with tempfile.TemporaryDirectory() as temporary:
-        (scratch := arguments.keep or Path(temporary)).mkdir(parents=True, exist_ok=True)
+    print(HEADER)
+    with scratch_or(arguments.keep) as scratch:
         for name in arguments.only:
             bench = Bench(name, arguments.data, scratch)
             bench.ours()

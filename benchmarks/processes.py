@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def measure(
             while process.poll() is None:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     peak = max(peak, process.memory_info().rss)
-                time.sleep(0.05)
+                time.sleep(min(0.05, 0.005 + (time.monotonic() - started) / 100))
         if process.returncode not in exits:
             log.seek(0)
             raise SystemExit(log.read().decode(errors="replace"))
@@ -50,6 +51,13 @@ def fit(recipe: str, data: Path, scratch: Path, *settings: str) -> Measured:
     output = Path(tempfile.mkdtemp(dir=scratch))
     words = [recipe, f"data.root={data}", "trainer.accelerator=cpu", f"output={output}", *settings]
     return measure(["-m", "livestock_vision.fit", *words], output / "metrics.json")
+
+
+@contextlib.contextmanager
+def scratch_or(keep: Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as temporary:
+        (scratch := (keep or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
+        yield scratch
 
 
 def parser_for(description: str | None, *parts: str) -> argparse.ArgumentParser:

@@ -21,14 +21,19 @@ BEST = {"imgsz": 320, "batch": 16, "nbs": 16, "cache": "ram", "device": "cpu", "
 QUIET = {"val": False, "plots": False, "amp": False, "deterministic": False, "verbose": False}
 
 
-def timed_model(name: str, home: Path) -> tuple[Any, list[float], list[float]]:
-    """A model that trains on every core, and the times at which its epochs start and end."""
-    threads = torch.get_num_threads()
+def settle_in(home: Path) -> None:
+    """Keep ultralytics off the network and out of the user's settings, here and in child processes."""
     opt_out()
     os.environ["YOLO_CONFIG_DIR"] = str(home)
     # It downloads a font unless it finds one.
     (home / "Ultralytics").mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), home / "Ultralytics/Arial.ttf")
+
+
+def timed_model(name: str, home: Path) -> tuple[Any, list[float], list[float]]:
+    """A model that trains on every core, and the times at which its epochs start and end."""
+    threads = torch.get_num_threads()
+    settle_in(home)
     from ultralytics import YOLO
 
     starts: list[float] = []

@@ -19,6 +19,7 @@ from livestock_vision.settings import DataSettings
 
 REPOSITORY = Path(__file__).parents[1]
 TINY = {"data.image_size": 96, "model.pretrained": False, "trainer.accelerator": "cpu", "trainer.max_epochs": 1}
+TINY |= {"export": False}
 COLOURS = {"red": (230, 40, 40), "blue": (40, 80, 240)}
 PAINTS = COLOURS | {"green": (40, 220, 60), "pink": (250, 150, 200)}
 SMALL = {"data.image_size": 48, "data.batch_size": 16, "trainer.accelerator": "cpu", "trainer.max_epochs": 1}

@@ -17,6 +17,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _quick_fits(tmp_path_factory):
+    """Only the tests that ask for variants wait for them, and what is compiled stays out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("livestock_vision.training.finishing.is_quick", lambda _: False)
+        patch.setattr("livestock_vision.inference.choice.cache_folder", tmp_path_factory.getbasetemp)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Real public data, which lies beside the checkout and is not part of it."""

@@ -1,7 +1,12 @@
 """What the library imports, connects to and changes, each seen in a process of its own."""
 
 import os
+import tomllib
 import zipfile
+from importlib import metadata
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from livestock_vision.models.weights import fetch
 from livestock_vision.settings import ModelSettings
@@ -36,6 +41,31 @@ def test_help_prediction_and_check_import_no_torch(run, blobs, tmp_path):
     for words in (["fit", "--help"], predict, measure, ["check", blobs, "--output", tmp_path / "c"]):
         result = python("-c", NO_NETWORK + COMMAND, *words, env=USER)
         assert result.returncode == 0 and "IMPORTED ." in result.stdout and "NETWORK" not in result.stdout
+
+
+def only_for_prediction():
+    """A script's first lines, which hide every package that requirements-predict.txt does not bring."""
+    lines = (REPOSITORY / "requirements-predict.txt").read_text().splitlines()
+    wanted, brought = [line for line in lines if not line.startswith("#")], {"livestock-vision"}
+    assert set(wanted) <= set(tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"])
+    for needed in (Requirement(line) for line in wanted):
+        if (name := canonicalize_name(needed.name)) not in brought and (not needed.marker or needed.marker.evaluate()):
+            brought.add(name)
+            wanted += metadata.requires(name) or ()
+    owners = metadata.packages_distributions().items()
+    hidden = {module for module, names in owners if brought.isdisjoint(map(canonicalize_name, names))}
+    assert {"torch", "sklearn", "onnx", "pandas"} <= hidden
+    return f"import sys; sys.modules.update(dict.fromkeys({hidden} - sys.modules.keys() - sys.stdlib_module_names))\n"
+
+
+def test_the_install_for_prediction_predicts_and_measures_and_says_that_it_cannot_train(run, blobs, tmp_path):
+    script, sow = only_for_prediction() + COMMAND, frame(tmp_path / "sow")
+    predict = ["predict", run.path, blobs / "0.png", "-o", "o.csv", "--pictures", "p", "--coco", "o.json"]
+    for words in (predict, ["temperature", sow, "--boxes", sow, "-o", "t.csv", "--pictures", "q"]):
+        result = python("-c", script, *words, cwd=tmp_path, env=USER)
+        assert result.returncode == 0, result.stderr
+    result = python("-c", script, "fit", "pig_ear", cwd=tmp_path, env=USER)
+    assert result.returncode == 2 and "full install" in result.stderr and "Traceback" not in result.stderr
 
 
 def test_a_name_outside_the_terminals_encoding_is_printed_all_the_same(tmp_path):

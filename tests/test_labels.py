@@ -9,7 +9,7 @@ from pycocotools.coco import COCO
 
 from livestock_vision import InputError
 from livestock_vision.data.classes import choose_classes
-from livestock_vision.formats.coco import write_coco
+from livestock_vision.formats.coco_writer import write_coco
 from tests.builders import coco, picture, read, save, voc, write
 
 BOX = (10, 10, 50, 40)

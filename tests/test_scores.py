@@ -7,7 +7,7 @@ from pycocotools.cocoeval import COCOeval
 
 from livestock_vision import Boxes, DetectionScorer
 from livestock_vision.data.dataset import Dataset, Item
-from livestock_vision.formats.coco import write_coco
+from livestock_vision.formats.coco_writer import write_coco
 from livestock_vision.structures import Classes
 
 CLASSES = Classes(("pig", "dog", "hen"), (1, 2, 3))

@@ -9,11 +9,18 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli import audit, identity, labelling, sweeps, thermal
-from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, show_scores, show_table, warn_generated
+from livestock_vision.cli import audit, identity, labelling, predicting, sweeps, thermal
+from livestock_vision.cli.display import (
+    RunFolder,
+    exit_codes,
+    results,
+    show_scores,
+    show_section,
+    show_table,
+)
 from livestock_vision.console import console
-from livestock_vision.errors import count, listed
 from livestock_vision.report.page import Table
+from livestock_vision.report.variants import variants_section
 
 app = typer.Typer(
     help="Turn farm images and video into measurements.",
@@ -23,8 +30,17 @@ app = typer.Typer(
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        results.print(version("livestock-vision"))
+        raise typer.Exit
+
+
 @app.callback()
 def options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the release.")] = False,
     readers: Annotated[Path | None, typer.Option(help="A Python file of yours that adds thermal readers.")] = None,
 ) -> None:
     # Redirected output on Windows has a narrow encoding, which a file's name may not fit.
@@ -54,6 +70,10 @@ def fit(
             results.print("For a model to use, run this again without data.folds.")
             return
         show_table(Table.of("", {"model": metrics["model"]}))
+        if "export" in metrics:
+            show_section(variants_section(metrics["export"]))
+        elif run.recipe.export == "auto":
+            results.print(f"For faster variants, which take a while to score: livestock-vision export {run.path}")
         if threshold := metrics["threshold"]:
             results.print(f"Predictions need a confidence of {threshold:.3f}; predict --confidence sets another.")
         results.print(f"Report: {run.report}")
@@ -69,12 +89,11 @@ def evaluate(
         typer.Argument(help="A labelled folder (default: the run's test images), then any data.classes=..."),
     ] = None,
     output: Annotated[Path | None, typer.Option(help="A folder for metrics.json and report.html.")] = None,
+    variant: Annotated[str, typer.Option(help="onnx (as trained), fastest, float32, bf16 or int8.")] = "onnx",
 ) -> None:
     """Score a finished run on its own test images, or on other labelled data."""
     with exit_codes():
-        words = list(data or [])
-        folder = words.pop(0) if words and ("=" not in words[0] or Path(words[0]).exists()) else None
-        metrics = lv.evaluate(run, folder, words, output)
+        metrics = lv.evaluate(run, *_folder_and_settings(data), output, variant)
         for note in metrics["notes"]:
             console.print(note)
         show_scores(metrics)
@@ -83,46 +102,21 @@ def evaluate(
 
 
 @app.command()
-def predict(
+def export(
     run: RunFolder,
-    sources: Annotated[list[Path], typer.Argument(help="Images, videos, or folders of them.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("predictions.csv"),
-    pictures: Annotated[Path | None, typer.Option(help="A folder for pictures with the answers drawn.")] = None,
-    videos: Annotated[Path | None, typer.Option(help="A folder for each video with the answers drawn.")] = None,
-    deeplabcut: Annotated[
-        Path | None, typer.Option(help="A folder for each video's keypoints, as DeepLabCut's CSV.")
-    ] = None,
-    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the run's own threshold.")] = None,
-    shortest_bout: Annotated[float, typer.Option(help="Seconds. Briefer changes of class are smoothed away.")] = 1.0,
+    data: Annotated[list[str] | None, typer.Argument(help="The run's dataset, if it has moved.")] = None,
 ) -> None:
-    """Run a model over images and video. Exits with 1 if some inputs failed and the rest were written."""
+    """Add faster variants of a run's model, and keep those that score as it does on val."""
     with exit_codes():
-        predictor = lv.load(run)
-        if predictor.card.generated:
-            warn_generated()
-        with console.status("Predicting") as status:
-            written = lv.write_predictions(
-                predictor,
-                sources,
-                output,
-                pictures,
-                confidence,
-                lambda n: status.update(f"{n} frames"),
-                shortest_bout,
-                videos,
-                deeplabcut,
-            )
-        if written.unscaled:
-            pictures_seen = count(written.unscaled, "ordinary picture")
-            console.print(f"This model learnt on temperatures or 16-bit values, but was given {pictures_seen}.")
-        found, tables = (
-            count(written.found, written.noun),
-            listed([str(path) for path in (output, written.bouts, pictures, videos, deeplabcut) if path]),
-        )
-        results.print(f"Found {found} in {count(written.frames, 'frame')}; wrote {tables}.")
-    finish(written.faults)
+        show_section(variants_section(lv.export(run, *_folder_and_settings(data))))
 
 
+def _folder_and_settings(given: list[str] | None) -> tuple[str | None, list[str]]:
+    words = list(given or [])
+    return words.pop(0) if words and ("=" not in words[0] or Path(words[0]).exists()) else None, words
+
+
+app.add_typer(predicting.verbs)
 app.add_typer(sweeps.verbs)
 app.add_typer(audit.verbs)
 app.add_typer(labelling.verbs)

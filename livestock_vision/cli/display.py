@@ -1,5 +1,6 @@
 """How commands show results and errors."""
 
+import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,8 +28,21 @@ def exit_codes() -> Iterator[None]:
     except (InputError, OSError) as error:
         console.print(f"Error: {error}", style="red")
         raise typer.Exit(2) from None
+    except ModuleNotFoundError as error:
+        console.print(f"Error: {error.name} is not installed. This needs the full install: pip install .", style="red")
+        raise typer.Exit(2) from None
     except KeyboardInterrupt:
         raise typer.Exit(130) from None
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """SIGTERM, as a service manager sends it, acts as Ctrl-C does, so that outputs are closed whole."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def show_table(content: page.Table, title: str | None = None) -> None:
@@ -45,6 +59,13 @@ def show_table(content: page.Table, title: str | None = None) -> None:
     for row in content.rows:
         table.add_row(*map(page.cell, row))
     results.print(table)
+
+
+def show_section(section: page.Section) -> None:
+    for table in section.tables:
+        show_table(table)
+    for line in (section.text, *section.notes):
+        results.print(line)
 
 
 def show_scores(metrics: Mapping[str, Any]) -> None:

@@ -10,7 +10,7 @@ import tifffile
 from numpy.typing import ArrayLike
 
 from livestock_vision.data.generated import describe_sample, texture
-from livestock_vision.formats.coco import write_coco
+from livestock_vision.formats.coco_writer import write_coco
 from livestock_vision.structures import Array, Boxes, Classes
 
 WIDTH, HEIGHT = 256, 192

@@ -1,14 +1,13 @@
 """COCO: one JSON file for many images."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from livestock_vision.errors import Faults, FileError
-from livestock_vision.files import parsing, read_json, write_json
+from livestock_vision.files import parsing, read_json
 from livestock_vision.formats.annotations import (
     Annotation,
     StatedBox,
@@ -20,7 +19,7 @@ from livestock_vision.formats.annotations import (
     visible_points,
 )
 from livestock_vision.formats.skeletons import check_point_count, stated_skeleton
-from livestock_vision.structures import Array, Boxes, Classes, Poses, Skeleton
+from livestock_vision.structures import Array, Skeleton
 
 MAX_FILE_MB = 1024
 
@@ -103,40 +102,3 @@ def _outline(entry: dict[str, Any]) -> Array | None:
     polygons = [part for part in parts if isinstance(part, list)] if isinstance(parts, list) else []
     points = [value for polygon in polygons for value in polygon]
     return outline_of(points) if len(points) > 8 and len(points) % 2 == 0 else None
-
-
-def write_coco(
-    path: Path, images: Iterable[tuple[str, tuple[int, int], Boxes | Poses]], classes: Classes, made_by: str = ""
-) -> None:
-    """Write each image's name, width and height, and labels, under the classes' own ids.
-
-    `made_by` describes labels that a model made, which then carry their scores.
-    """
-    listed: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    for image_id, (name, (width, height), labels) in enumerate(images, start=1):
-        listed.append({"id": image_id, "file_name": name, "width": width, "height": height})
-        for row, (x1, y1, x2, y2) in enumerate(labels.xyxy.tolist()):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": classes.ids[labels.classes[row]],
-                    "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
-                    "area": round((x2 - x1) * (y2 - y1), 2),
-                    "iscrowd": int(labels.crowd[row]),
-                    "segmentation": [],
-                    **({"score": round(float(labels.scores[row]), 4)} if made_by else {}),
-                    **(_keypoints(labels.xy[row]) if isinstance(labels, Poses) else {}),
-                }
-            )
-    points = classes.skeleton
-    shared = {"keypoints": points.names, "skeleton": [[a + 1, b + 1] for a, b in points.edges]} if points else {}
-    categories = [{"id": i, "name": name, **shared} for i, name in zip(classes.ids, classes.names, strict=True)]
-    info = {"info": {"description": made_by}} if made_by else {}
-    write_json(path, {**info, "images": listed, "annotations": annotations, "categories": categories})
-
-
-def _keypoints(xy: Array) -> dict[str, Any]:
-    triples = [(0, 0, 0) if np.isnan(x) else (round(x, 2), round(y, 2), 2) for x, y in xy.tolist()]
-    return {"keypoints": list(chain(*triples)), "num_keypoints": sum(seen > 0 for *_, seen in triples)}

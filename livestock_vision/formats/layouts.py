@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from livestock_vision.errors import InputError, listed, suggest
 from livestock_vision.files import write_text
-from livestock_vision.formats.coco import write_coco
+from livestock_vision.formats.coco_writer import write_coco
 from livestock_vision.formats.deeplabcut import FRAMES_FOLDER, write_project
 from livestock_vision.formats.tables import table_writer
 from livestock_vision.formats.voc import write_voc

@@ -28,6 +28,8 @@ class Bout:
     last_frame: int
     agreement: float = 1.0
     """The share of its frames that were themselves given this class."""
+    answers: int = 0
+    """How many of its frames the model was shown."""
 
     @property
     def frames(self) -> int:
@@ -52,8 +54,11 @@ def find_bouts(predictions: Iterable[Prediction], shortest: float = SHORTEST_BOU
         for name, pairs in groupby(zip(_smoothed(runs, shortest / 2), runs, strict=True), lambda pair: pair[0]):
             joined = [run for _, run in pairs]
             first, last = joined[0], joined[-1]
-            agreement = sum(run.frames for run in joined if run.name == name) / sum(run.frames for run in joined)
-            yield Bout(first.source, first.start, last.end, name, first.first_frame, last.last_frame, agreement)
+            answers = sum(run.answers for run in joined)
+            agreement = sum(run.answers for run in joined if run.name == name) / answers
+            yield Bout(
+                first.source, first.start, last.end, name, first.first_frame, last.last_frame, agreement, answers
+            )
 
 
 def _runs(video: Iterable[Prediction]) -> list[Bout]:
@@ -70,6 +75,7 @@ def _runs(video: Iterable[Prediction]) -> list[Bout]:
         if not runs or runs[-1].name != prediction.name:
             runs.append(Bout(frame.source, time, time, prediction.name, frame.index, frame.index))
         runs[-1].last_frame = frame.index
+        runs[-1].answers += 1
     runs[-1].end += gap
     return runs
 

@@ -1,10 +1,10 @@
 """What a model is given: files, folders and arrays, as frames that a worker can read."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -64,13 +64,20 @@ def as_frame(given: Array | Frame, index: int = 0) -> Frame:
     return Frame(given if given.ndim == 2 else given[..., :3] if given.shape[2] > 1 else given[..., 0], ARRAY, index)
 
 
-def feed(inputs: Inputs, read: Reader, sampling: Sampling, faults: Faults) -> Iterator[Pending]:
-    """An image is decoded by the worker that takes it. A recording is decoded here, since its frames come in turn."""
+def feed(inputs: Inputs, read: Reader, sampling: Sampling, faults: Faults, failed: Container[str]) -> Iterator[Pending]:
+    """An image is decoded by the worker that takes it. A recording is decoded here, since its frames come in turn.
+
+    A recording or a stream of arrays is given up once its source is among `failed`.
+    """
+
+    def taken(frames: Iterable[Frame]) -> Iterator[Frame]:
+        return takewhile(lambda frame: str(frame.source) not in failed, sampling(frames))
+
     one = not isinstance(inputs, Iterable) or isinstance(inputs, str) or getattr(inputs, "ndim", 4) < 4
-    many: Iterable[Any] = [inputs] if one else inputs
+    many: Any = [inputs] if one else inputs
     for named, group in groupby(many, lambda each: isinstance(each, str | PathLike)):
         if not named:
-            for frame in sampling(as_frame(each, index) for index, each in enumerate(group)):
+            for frame in taken(as_frame(each, index) for index, each in enumerate(group)):
                 # A camera may fill the same array again before a worker has come to it.
                 yield partial(replace, frame, pixels=frame.pixels.copy())
             continue
@@ -79,7 +86,7 @@ def feed(inputs: Inputs, read: Reader, sampling: Sampling, faults: Faults) -> It
                 yield partial(next, read(path))
                 continue
             try:
-                yield from (partial(replace, frame) for frame in sampling(read(path)))
+                yield from (partial(replace, frame) for frame in taken(read(path)))
             except FileError as fault:
                 yield partial(_fail, fault)
 

@@ -1,16 +1,22 @@
 """Tables and pictures that are written as results come, and that never replace a user's own files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from livestock_vision.errors import FileError
+from livestock_vision.errors import FileError, InputError
 from livestock_vision.files import MB, absolute, claim_folder, shared_depth, writing
+from livestock_vision.formats.coco_writer import coco_writer, opening
 from livestock_vision.formats.tables import header_text, table_writer
+from livestock_vision.inference.card import ModelCard
 from livestock_vision.media.frames import is_recording
+from livestock_vision.structures import LABEL_KINDS, Prediction
+from livestock_vision.structures.base import Instances
+
+_MADE_BY = "Predictions of a livestock_vision model"
 
 
 class ResultTable(ExitStack):
@@ -37,6 +43,32 @@ class ResultTable(ExitStack):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 self._write = self.enter_context(table_writer(self.path, self.header))
             self._write(rows)
+
+
+class CocoFile(ExitStack):
+    """Boxes or poses as COCO. Like a table, it replaces only an earlier file of its own kind."""
+
+    def __init__(self, path: Path, card: ModelCard) -> None:
+        super().__init__()
+        self._path = path = path.expanduser()
+        self._add: Callable[..., None] | None = None
+        if not issubclass(LABEL_KINDS[card.predicts], Instances):
+            raise InputError("COCO holds boxes or keypoints, and this model gives one answer for a whole frame.")
+        if path.suffix.lower() != ".json":
+            raise FileError(path, "the COCO file's name must end in .json")
+        if path.is_file():
+            with writing(path), path.open("rb") as file:
+                if file.readline(MB).strip() not in (b"", opening(_MADE_BY).strip().encode()):
+                    raise FileError(path, "exists and is not an earlier file of predictions; choose another name")
+
+    def add(self, prediction: Prediction) -> None:
+        frame = prediction.frame
+        place = {"frame": frame.index, "time": frame.time} if frame.index or is_recording(frame.source) else {}
+        with writing(self._path):
+            if not self._add:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._add = self.enter_context(coco_writer(self._path, prediction.classes, _MADE_BY))
+            self._add(frame.source.as_posix(), frame.size, prediction.labels, **place)
 
 
 class OutputFolder:

@@ -1,6 +1,6 @@
 """A pose model: a graph that gives one animal's points, and beside it a finder of animals."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class PoseEstimator(Predictor):
         faults: Faults | None = None,
         every: int = 1,
         rate: float | None = None,
-    ) -> Iterator[Prediction]:
+    ) -> Generator[Prediction, None, None]:
         last_seen = np.zeros((0, self._points, 2))
         for prediction in super().predict(sources, confidence, faults, every, rate):
             poses, last_seen = numbered(prediction.poses, last_seen if prediction.frame.index else last_seen[:0])

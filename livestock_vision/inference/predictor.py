@@ -1,6 +1,6 @@
 """A saved model."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
@@ -63,7 +63,7 @@ class Predictor:
         faults: Faults | None = None,
         every: int = 1,
         rate: float | None = None,
-    ) -> Iterator[Prediction]:
+    ) -> Generator[Prediction, None, None]:
         """One prediction per image or video frame, in order, from files, folders, arrays or frames.
 
         Of a video or a stream of arrays, it takes `every` nth frame, or `rate` frames a second.
@@ -79,11 +79,14 @@ class Predictor:
             except FileError as fault:
                 return fault
 
-        for result in in_order(answer, feed(sources, read, Sampling(every, rate), found)):
+        failed: set[str] = set()
+        for result in in_order(answer, feed(sources, read, Sampling(every, rate), found, failed)):
             if isinstance(result, Prediction):
-                yield result
-            elif not found or found[-1].args != result.args:
+                if str(result.frame.source) not in failed:
+                    yield result
+            elif result.place not in failed:
                 found.append(result)
+                failed.add(result.place)
         if faults is None:
             found.raise_if_any("The input")
 

@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from livestock_vision.errors import Faults
 from livestock_vision.inference.bouts import SHORTEST_BOUT, Bout, find_bouts
-from livestock_vision.inference.outputs import PictureFolder, ResultTable
-from livestock_vision.inference.per_video import DeepLabCutTables, DrawnVideos
+from livestock_vision.inference.outputs import CocoFile, PictureFolder, ResultTable
+from livestock_vision.inference.per_video import DeepLabCutTables, DrawnVideos, PerVideo
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.frames import is_recording
 from livestock_vision.media.sources import Sources, find_media
@@ -39,11 +40,15 @@ def write_predictions(
     shortest_bout: float = SHORTEST_BOUT,
     videos: str | Path | None = None,
     deeplabcut: str | Path | None = None,
+    coco: str | Path | None = None,
+    every: int = 1,
+    rate: float | None = None,
 ) -> Written:
     """A row for each thing found, and one with empty cells for a frame with nothing in it.
 
     Where a model gives each frame one class, the bouts in videos go to OUTPUT-bouts.csv.
-    `pictures`, `videos` and `deeplabcut` are folders for more outputs.
+    `pictures`, `videos` and `deeplabcut` are folders for more outputs, and `coco` is a JSON file.
+    `every` and `rate` are as for `Predictor.predict`.
     """
     kind, output = LABEL_KINDS[predictor.card.predicts], Path(output)
     written = Written(kind.noun)
@@ -51,28 +56,31 @@ def write_predictions(
     with ResultTable(output, ("file", "frame", "time", *columns)) as table:
         files = find_media(sources, written.faults)
         folder = PictureFolder(Path(pictures), files) if pictures and files else None
-        per_video = [
+        writers: list[PerVideo | CocoFile] = [
             table.enter_context(writer(Path(place), files, predictor.card))
             for writer, place in ((DeepLabCutTables, deeplabcut), (DrawnVideos, videos))
             if place and files
         ]
+        if coco:
+            writers.append(table.enter_context(CocoFile(Path(coco), predictor.card)))
 
         def recorded(prediction: Prediction) -> Prediction:
             frame, rows = prediction.frame, list(prediction.labels.rows(prediction.classes))
             start = (frame.source.as_posix(), frame.index, None if frame.time is None else round(frame.time, 4))
             table.write((*start, *row) for row in rows or [(None,) * len(columns)])
             written.frames += 1
-            written.unscaled += bool(predictor.card.canvas.scale) and frame.pixels.itemsize == 1
+            written.unscaled += bool(predictor.card.canvas.scale) and frame.at_least((1, 1)).itemsize == 1
             written.found += len(prediction.labels.classes)
             if folder:
                 folder.save(draw(prediction, predictor.card.canvas.scale), frame.source, frame.index)
-            for writer in per_video:
+            for writer in writers:
                 writer.add(prediction)
             if on_progress:
                 on_progress(written.frames)
             return prediction
 
-        predictions = map(recorded, predictor.predict(files, confidence, written.faults))
+        stream = predictor.predict(files, confidence, written.faults, every, rate)
+        predictions = map(recorded, table.enter_context(closing(stream)))
         if issubclass(kind, Category) and any(map(is_recording, files)):
             bouts = table.enter_context(ResultTable(output.with_stem(f"{output.stem}-bouts"), Bout.COLUMNS))
             for bout in find_bouts(predictions, shortest_bout):

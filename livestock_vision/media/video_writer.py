@@ -26,7 +26,9 @@ def video_writer(path: Path, size: tuple[int, int]) -> Iterator[Callable[[Image.
         frame.pts, frame.time_base = last, _TICK
         container.mux(stream.encode(frame))
 
-    with av.open(str(path.absolute()), "w") as container:
+    # Until it is closed the file is in fragments, so that all but the last can be played after a kill.
+    options = {"movflags": "hybrid_fragmented", "frag_duration": "2000000", "flush_packets": "1"}
+    with av.open(str(path.absolute()), "w", options=options) as container:
         stream = container.add_stream("libx264", _USUAL_RATE, {"preset": "veryfast", "bf": "0"})
         # H.264's usual colour format needs even sides.
         stream.width, stream.height = (side + side % 2 for side in size)
