@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from livestock_vision.models.classifiers.base import Classifier
     from livestock_vision.models.detector import Detector
     from livestock_vision.models.poses.base import PoseNetwork
+    from livestock_vision.monitor.exports import export_history
+    from livestock_vision.monitor.service import watch
     from livestock_vision.structures import Boxes, Category, Frame, Poses, Prediction, Skeleton
     from livestock_vision.sweeps.sweeping import sweep
     from livestock_vision.tasks.base import Task
@@ -80,6 +82,8 @@ _MODULES = {
     "study": "training.studies",
     "sweep": "sweeps.sweeping",
     "train": "training.train",
+    "export_history": "monitor.exports",
+    "watch": "monitor.service",
     "write_predictions": "inference.results",
 }
 __all__ = [
@@ -112,6 +116,7 @@ __all__ = [
     "calibrate",
     "check",
     "evaluate",
+    "export_history",
     "find_bouts",
     "load",
     "measure_temperatures",
@@ -123,6 +128,7 @@ __all__ = [
     "temperature",
     "thermal_reader",
     "train",
+    "watch",
     "write_predictions",
 ]
 

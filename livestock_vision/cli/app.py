@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli import audit, identity, labelling, sweeps, thermal
+from livestock_vision.cli import audit, identity, labelling, monitoring, sweeps, thermal
 from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, show_scores, show_table, warn_generated
 from livestock_vision.console import console
 from livestock_vision.errors import count, listed
@@ -128,3 +128,4 @@ app.add_typer(audit.verbs)
 app.add_typer(labelling.verbs)
 app.add_typer(thermal.verbs)
 app.add_typer(identity.verbs)
+app.add_typer(monitoring.verbs)

@@ -1,6 +1,6 @@
 """A generated sample: thermal frames of sows in stalls, in float degrees Celsius, with boxes on their ears."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -22,7 +22,7 @@ at the base of that sow's ears, before lens blur and sensor noise."""
 
 
 @dataclass(frozen=True)
-class _Sow:
+class Sow:
     skin: float
     ear_base: float
     ear_tip: float
@@ -30,11 +30,16 @@ class _Sow:
     ear_width: float
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "_Sow":
+    def random(cls, rng: np.random.Generator) -> "Sow":
         """One in eight runs a fever. Some have ears that cool almost to the air at the tip."""
         base = rng.normal(37.0, 0.4) + (1.8 if rng.random() < 0.125 else 0)
         skin, tip = base - rng.uniform(2, 4), base - rng.uniform(3, 10)
         return cls(skin, base, tip, rng.uniform(1.05, 1.45), rng.uniform(0.36, 0.5))
+
+    def at(self, ear_base: float) -> "Sow":
+        """The same sow, warmer or cooler all over."""
+        change = ear_base - self.ear_base
+        return replace(self, skin=self.skin + change, ear_base=ear_base, ear_tip=self.ear_tip + change)
 
 
 class _Scene:
@@ -64,7 +69,7 @@ class _Scene:
         across = np.abs(_axes(start, angle)[1])
         self.paint(across < width / 2, celsius + across / width)
 
-    def ear(self, base: Array, angle: float, size: float, sow: _Sow) -> None:
+    def ear(self, base: Array, angle: float, size: float, sow: Sow) -> None:
         """A leaf, bent and foreshortened, that is hottest at its base."""
         length = size * sow.ear_length * self.rng.uniform(0.8, 1.1)
         half_width = size * sow.ear_width * self.rng.uniform(0.75, 1.1)
@@ -77,7 +82,7 @@ class _Scene:
         self.ear_areas.append(1.23 * 1.15 * length * half_width)
         self.paint(mask, sow.ear_base + cooling * (sow.ear_tip - sow.ear_base + veins), len(self.ear_areas))
 
-    def sow(self, sow: _Sow, head: Array, size: float) -> None:
+    def sow(self, sow: Sow, head: Array, size: float) -> None:
         """Seen from the front and above. `size` is the head's half width; `turn` swings it sideways."""
         rng = self.rng
         angle, turn = np.pi / 2 + rng.normal(0, 0.45), rng.uniform(-1, 1)
@@ -116,7 +121,7 @@ def _axes(origin: ArrayLike, angle: float) -> tuple[Array, Array]:
     return (_X - x) * cos + (_Y - y) * sin, (_Y - y) * cos - (_X - x) * sin
 
 
-def _frame(sow: _Sow, rng: np.random.Generator) -> tuple[Array, Boxes]:
+def sow_frame(sow: Sow, rng: np.random.Generator) -> tuple[Array, Boxes]:
     scene = _Scene(rng)
     corner = np.array([WIDTH, HEIGHT])
     # Warm clutter: neighbours' flanks behind the side rails, dung, a lamp or a pipe.
@@ -141,6 +146,10 @@ def _frame(sow: _Sow, rng: np.random.Generator) -> tuple[Array, Boxes]:
     return (np.round(celsius * 32) / 32).astype(np.float32), scene.ears()
 
 
+def write_frame(path: Path, celsius: Array) -> None:
+    tifffile.imwrite(path, celsius, compression="zlib", compressionargs={"level": 1})
+
+
 def generate_sows(folder: Path, sows: int = 40, frames_each: int = 8, seed: int = 0) -> None:
     """Write one round of a robot past the stalls: TIFF frames, COCO labels and a metadata.csv."""
     rng = np.random.default_rng(seed)
@@ -148,12 +157,12 @@ def generate_sows(folder: Path, sows: int = 40, frames_each: int = 8, seed: int 
     images, rows = [], []
     time = datetime(2025, 5, 24, 8, 0)
     for number in range(1, sows + 1):
-        sow = _Sow.random(rng)
+        sow = Sow.random(rng)
         for _ in range(frames_each):
             time += timedelta(seconds=1)
             name = f"images/generated-{time:%Y-%m-%d-%H-%M-%S}.tiff"
-            celsius, ears = _frame(sow, rng)
-            tifffile.imwrite(folder / name, celsius, compression="zlib", compressionargs={"level": 1})
+            celsius, ears = sow_frame(sow, rng)
+            write_frame(folder / name, celsius)
             images.append((name, (WIDTH, HEIGHT), ears))
             rows.append((name, f"sow-{number:02}", time.isoformat(), round(sow.ear_base, 2)))
     write_coco(folder / "annotations.json", images, Classes(("ear",), (1,)))

@@ -42,6 +42,16 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile("(?:^|/)" + "".join(fields.get(part) or re.escape(part) for part in parts) + "$", re.IGNORECASE)
 
 
+def fields_in(file: Path, pattern: re.Pattern[str]) -> dict[str, str]:
+    match = pattern.search(file.with_suffix("").as_posix()) or pattern.search(file.as_posix())
+    return match.groupdict() if match else {}
+
+
+def distinct(*names: str | None) -> list[str]:
+    """The different animals that are named, each as it was last spelt. More than one is a conflict."""
+    return list({folded(name): name for name in names if name}.values())
+
+
 class Contexts:
     def __init__(self, files: Sequence[Path], settings: MeasureSettings) -> None:
         shared = common_folder(files)
@@ -70,10 +80,7 @@ class Contexts:
         self._times |= zip(timed, parse_times(table, places, day_first), strict=True)
 
     def _matched(self, file: Path) -> dict[str, str]:
-        if self._pattern is None:
-            return {}
-        match = self._pattern.search(file.with_suffix("").as_posix()) or self._pattern.search(file.as_posix())
-        return match.groupdict() if match else {}
+        return fields_in(file, self._pattern) if self._pattern else {}
 
     def climate(self, file: Path) -> dict[str, float]:
         """The air temperature and humidity that metadata.csv gives for a file."""
@@ -95,9 +102,9 @@ class Contexts:
         if thermogram.index == 0 and (time is None or is_image(file)):
             time = self._times.get(file) or time or time_in_name(file.name)
         read = self.reads.animal_at(time) if self.reads and time else None
-        named = {folded(name): name for name in (read, matched.get("animal"), row.get("animal")) if name}
+        named = distinct(read, matched.get("animal"), row.get("animal"))
         return Context(
-            animal=named.popitem()[1] if len(named) == 1 else None,
+            animal=named[0] if len(named) == 1 else None,
             round=row.get("round") or matched.get("round"),
             folder=set_name(file.parent, self._root.parent),
             time=time,

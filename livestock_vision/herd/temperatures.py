@@ -18,7 +18,7 @@ from livestock_vision.herd.skin import BoxTemperatures, background_of, measure_b
 from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.media.thermal.readers import conditions_in, own_picture, read_thermograms
 from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
-from livestock_vision.structures import Array, Boxes
+from livestock_vision.structures import Boxes
 
 
 @dataclass(frozen=True)
@@ -48,54 +48,26 @@ class MeasuredFrame:
     flags: tuple[str, ...]
 
 
-class Round:
-    """Everything that can be refused is refused on construction. Iterating measures one frame at a time."""
+def _climate(stated: Conditions) -> dict[str, float]:
+    return {name: value for name, value in stated.stated().items() if name in ("air_celsius", "humidity")}
 
-    def __init__(self, sources: Sources, settings: MeasureSettings, faults: Faults) -> None:
+
+class Thermometer:
+    """Measures the boxes that a finder gives, one frame at a time."""
+
+    def __init__(self, finder: Finder, settings: MeasureSettings) -> None:
+        self.finder = finder
         self.settings = settings
-        self.faults = faults
-        self.files = find_media(sources, faults, temperatures=True)
-        if not self.files:
-            faults.raise_if_any("The input")
-            raise InputError("No files were given.")
-        self._located = list(map(absolute, self.files))
-        self.finder: Finder
-        if settings.model:
-            self.finder = ModelFinder(settings.model, settings.confidence)
-        else:
-            assert settings.boxes
-            self.finder = LabelFinder(settings.boxes, self._located, faults)
-        self._new_class = self._chosen_classes()
-        self._contexts = Contexts(self._located, settings)
-        self.calibration = Calibration.load(settings.calibration) if settings.calibration else None
-
-    def _chosen_classes(self) -> Array:
-        names, wanted = self.finder.classes.names, set(map(folded, self.settings.classes))
+        names, wanted = finder.classes.names, set(map(folded, settings.classes))
         for name in wanted - set(map(folded, names)):
             raise InputError(f"There is no class {name!r} to measure. {suggest(name, names)}")
-        return np.array([i if not wanted or folded(name) in wanted else -1 for i, name in enumerate(names)], int)
+        self._new_class = np.array([i if not wanted or folded(n) in wanted else -1 for i, n in enumerate(names)], int)
 
-    def __iter__(self) -> Iterator[MeasuredFrame]:
-        for file, located in zip(self.files, self._located, strict=True):
-            own = Faults()
-            with own.collecting():
-                for thermogram in read_thermograms(file, self.settings):
-                    with own.collecting():
-                        yield self._measure(located, thermogram)
-            self.faults.extend({str(fault): fault for fault in own}.values())
-        if self._contexts.reads:
-            with self.faults.collecting():
-                self._contexts.reads.check_used()
-
-    def _measure(self, file: Path, thermogram: Thermogram) -> MeasuredFrame:
-        stated = conditions_in(self.settings)._replace(**self._contexts.climate(file))
-        climate = {name: value for name, value in stated.stated().items() if name in ("air_celsius", "humidity")}
-        for name in self.calibration.centres.keys() - {"surface", *climate} if self.calibration else ():
-            raise FileError(file, f"the calibration needs its {name}; state it, or give it in metadata.csv")
+    def measure(self, file: Path, thermogram: Thermogram, context: Context, stated: Conditions) -> MeasuredFrame:
+        """`stated` are the conditions that the user gives, in place of the file's own."""
         thermogram = thermogram.for_skin(stated)
         view = View(thermogram, own_picture(thermogram.source))
         boxes = self.finder.find(file, view)
-        context = self._contexts.of(file, thermogram)
         flags = [*context.flags, *implausible_settings(thermogram.settings, stated)]
         drift = self._drift(view)
         if drift is not None:
@@ -104,6 +76,7 @@ class Round:
             flags.append("reference_hidden")
         found = Boxes.of() if boxes is None else boxes[~boxes.crowd].relabelled(self._new_class)
         readings = list(self._readings(found, view, thermogram, flags, context)) if len(found) else []
+        climate = _climate(stated)
         return MeasuredFrame(
             thermogram, context, readings, boxes is not None, bool(view.picture), drift, climate, tuple(flags)
         )
@@ -140,3 +113,43 @@ class Round:
             flags = (*(surface.flags if surface else ()), *(name for name in own if own[name]), *frame_flags)
             confidence = float(score) if self.settings.model else None
             yield Reading(self.finder.classes.names[index], confidence, tuple(box.tolist()), bounds, surface, flags)
+
+
+class Round:
+    """Everything that can be refused is refused on construction. Iterating measures one frame at a time."""
+
+    def __init__(self, sources: Sources, settings: MeasureSettings, faults: Faults) -> None:
+        self.settings = settings
+        self.faults = faults
+        self.files = find_media(sources, faults, temperatures=True)
+        if not self.files:
+            faults.raise_if_any("The input")
+            raise InputError("No files were given.")
+        self._located = list(map(absolute, self.files))
+        self.finder: Finder
+        if settings.model:
+            self.finder = ModelFinder(settings.model, settings.confidence)
+        else:
+            assert settings.boxes
+            self.finder = LabelFinder(settings.boxes, self._located, faults)
+        self._thermometer = Thermometer(self.finder, settings)
+        self._contexts = Contexts(self._located, settings)
+        self.calibration = Calibration.load(settings.calibration) if settings.calibration else None
+
+    def __iter__(self) -> Iterator[MeasuredFrame]:
+        for file, located in zip(self.files, self._located, strict=True):
+            own = Faults()
+            with own.collecting():
+                for thermogram in read_thermograms(file, self.settings):
+                    with own.collecting():
+                        yield self._measure(located, thermogram)
+            self.faults.extend({str(fault): fault for fault in own}.values())
+        if self._contexts.reads:
+            with self.faults.collecting():
+                self._contexts.reads.check_used()
+
+    def _measure(self, file: Path, thermogram: Thermogram) -> MeasuredFrame:
+        stated = conditions_in(self.settings)._replace(**self._contexts.climate(file))
+        for name in self.calibration.centres.keys() - {"surface", *_climate(stated)} if self.calibration else ():
+            raise FileError(file, f"the calibration needs its {name}; state it, or give it in metadata.csv")
+        return self._thermometer.measure(file, thermogram, self._contexts.of(file, thermogram), stated)

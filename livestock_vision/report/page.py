@@ -86,7 +86,10 @@ class Section:
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:
+    write_template(path, "page.html", title=title, sections=sections, generated=generated)
+
+
+def write_template(path: Path, template: str, **values: Any) -> None:
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters["cell"] = cell
-    page = environment.get_template("page.html").render(title=title, sections=sections, generated=generated)
-    write_text(path, page)
+    write_text(path, environment.get_template(template).render(values))

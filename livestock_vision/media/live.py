@@ -1,0 +1,155 @@
+"""Live pictures from a network stream or a local camera. Whoever cannot keep up loses frames, and never time."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+import av
+import cv2
+
+from livestock_vision.errors import InputError
+from livestock_vision.media.images import MAX_PIXELS
+from livestock_vision.structures import Array
+
+STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+TIMEOUT_SECONDS = 10
+_OPTIONS = {"rtsp_transport": "tcp", "protocol_whitelist": "rtsp,rtsps,rtp,tcp,tls,http,https"}
+_MOST_LAG = 2.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
+
+
+class Arrival(NamedTuple):
+    clock: float
+    """Seconds on the camera's own clock."""
+    pixels: Callable[[], Array] | None
+    """Makes the RGB picture. None for a frame that was passed over to catch up."""
+
+
+class Lag:
+    """Tells when decoding has fallen behind the camera, and then passes over all up to a key frame."""
+
+    def __init__(self) -> None:
+        self._least = math.inf
+        self._behind: float | None = None
+
+    def skips(self, camera_time: float, now: float, key_frame: bool) -> bool:
+        lag = now - camera_time
+        self._least = min(self._least, lag)
+        if key_frame:
+            # Skipping has gained nothing, so it is the camera's clock that is slow, or has stepped back.
+            if self._behind is not None and lag > self._behind - 0.01:
+                self._least = lag
+            self._behind = None
+        elif self._behind is None and lag > self._least + _MOST_LAG:
+            self._behind = lag
+        return self._behind is not None
+
+
+def stream_frames(address: str) -> Generator[Arrival, None, None]:
+    """An error never quotes the address, which may hold a password."""
+    try:
+        options = _OPTIONS | {"max_pixels": str(MAX_PIXELS)}
+        with av.open(address, options=options, timeout=TIMEOUT_SECONDS, metadata_errors="ignore") as container:
+            if not container.streams.video:
+                raise InputError("the stream holds no video")
+            lag, stream = Lag(), container.streams.video[0]
+            stream.codec_context.thread_count = 1
+            # Motion JPEG carries no times, and FFmpeg makes some up.
+            timed = container.format.name not in ("mpjpeg", "mjpeg", "jpeg_pipe")
+            for packet in container.demux(stream):
+                now = time.monotonic()
+                clock = float(packet.dts * packet.time_base) if timed and packet.dts is not None else now
+                if timed and packet.dts is not None and lag.skips(clock, now, packet.is_keyframe):
+                    yield Arrival(clock, None)
+                    continue
+                try:
+                    frames = stream.decode(packet)
+                except av.InvalidDataError:
+                    continue
+                for frame in frames:
+                    yield Arrival(clock, partial(frame.to_ndarray, format="rgb24"))
+    except av.ExitError:
+        raise InputError(f"no answer for {TIMEOUT_SECONDS} seconds") from None
+    except av.FFmpegError as error:
+        raise InputError(str(error.strerror)) from None
+
+
+def camera_frames(device: int | str) -> Generator[Arrival, None, None]:
+    """A camera of this computer, by its number or its path."""
+    # OpenCV would print a complaint from each of its backends at each try.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    capture = cv2.VideoCapture(device)
+    try:
+        if not capture.isOpened():
+            raise InputError("the camera cannot be opened; is it plugged in, and free?")
+        while capture.grab():
+            yield Arrival(time.monotonic(), lambda: cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB))
+    finally:
+        capture.release()
+
+
+class Pace:
+    """Chooses frames at a steady rate from a quicker series."""
+
+    def __init__(self, frames_a_second: float) -> None:
+        self._step = 1 / frames_a_second
+        self._next = -math.inf
+
+    def due(self, clock: float) -> bool:
+        """Whether the frame at this time is wanted. The clock may jump either way."""
+        if self._next - 2 * self._step < clock < self._next - 1e-3:
+            return False
+        self._next = (self._next if abs(clock - self._next) < self._step else clock) + self._step
+        return True
+
+
+class Feed(threading.Thread):
+    """Reads a camera, holds its newest frame, and connects again whenever it is lost."""
+
+    def __init__(self, connect: Callable[[], Generator[Arrival, None, None]], frames_a_second: float) -> None:
+        super().__init__(daemon=True)
+        self.dropped = 0
+        """Frames that were due, and that nobody took in time."""
+        self.problem: str | None = None
+        self._connect = connect
+        self._pace = Pace(frames_a_second)
+        self._newest: tuple[float, Array] | None = None
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+
+    def take(self) -> tuple[float, Array] | None:
+        """The newest frame with its Unix time, once."""
+        with self._lock:
+            newest, self._newest = self._newest, None
+        return newest
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        pause = _FIRST_PAUSE
+        while not self._stopping.is_set():
+            started = time.monotonic()
+            try:
+                self._read()
+                self.problem = "the picture has stopped"
+            except Exception as error:
+                # Another library's message may quote the address.
+                self.problem = str(error) if isinstance(error, InputError) else type(error).__name__
+            pause = _FIRST_PAUSE if time.monotonic() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
+            self._stopping.wait(pause)
+
+    def _read(self) -> None:
+        with closing(self._connect()) as arrivals:
+            for clock, pixels in arrivals:
+                if self._stopping.is_set():
+                    return
+                if self._pace.due(clock):
+                    frame = (time.time(), pixels()) if pixels else None
+                    with self._lock:
+                        self.dropped += frame is None or self._newest is not None
+                        self._newest, self.problem = frame or self._newest, None
