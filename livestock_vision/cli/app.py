@@ -9,15 +9,8 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli import audit, identity, labelling, predicting, sweeps, thermal
-from livestock_vision.cli.display import (
-    RunFolder,
-    exit_codes,
-    results,
-    show_scores,
-    show_section,
-    show_table,
-)
+from livestock_vision.cli import audit, identity, labelling, monitoring, predicting, sweeps, thermal
+from livestock_vision.cli.display import RunFolder, exit_codes, results, show_scores, show_section, show_table
 from livestock_vision.console import console
 from livestock_vision.report.page import Table
 from livestock_vision.report.variants import variants_section
@@ -122,3 +115,4 @@ app.add_typer(audit.verbs)
 app.add_typer(labelling.verbs)
 app.add_typer(thermal.verbs)
 app.add_typer(identity.verbs)
+app.add_typer(monitoring.verbs)

@@ -88,20 +88,24 @@ class Section:
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], generated: bool) -> None:
-    write_text(path, _page(title, sections, generated))
+    write_template(path, "page.html", title=title, sections=sections, generated=generated)
+
+
+def write_template(path: Path, template: str, **values: Any) -> None:
+    write_text(path, _filled(template, **values))
 
 
 def put_second(path: Path, section: Section) -> None:
     """Add a section after the first of a written page, in place of any that has its title."""
-    new = _SECTION.findall(_page("", [section], False))[0]
+    new = _SECTION.findall(_filled("page.html", title="", sections=[section], generated=False))[0]
     start = new[: new.index("</h2>")]
     page = _SECTION.sub(lambda old: "" if old[0].startswith(start) else old[0], read_text(path, _MAX_PAGE_MB))
     write_text(path, _SECTION.sub(lambda first: first[0] + new, page, count=1))
 
 
-def _page(title: str, sections: Sequence[Section], generated: bool) -> str:
+def _filled(template: str, **values: Any) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters["cell"] = cell
-    return environment.get_template("page.html").render(title=title, sections=sections, generated=generated)
+    return environment.get_template(template).render(values)
