@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from livestock_vision.inference.recogniser import Recogniser
     from livestock_vision.inference.results import write_predictions
     from livestock_vision.inference.suggesting import suggest
+    from livestock_vision.inference.tracked import track
     from livestock_vision.media.thermal.readers import read_thermal, read_thermal_frames, thermal_reader
     from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
     from livestock_vision.metrics.classification import ClassScorer
@@ -83,6 +84,7 @@ _MODULES = {
     "IdentityTask": "tasks.identity",
     "study": "training.studies",
     "sweep": "sweeps.sweeping",
+    "track": "inference.tracked",
     "train": "training.train",
     "export_history": "monitor.exports",
     "watch": "monitor.service",
@@ -130,6 +132,7 @@ __all__ = [
     "sweep",
     "temperature",
     "thermal_reader",
+    "track",
     "train",
     "watch",
     "write_predictions",

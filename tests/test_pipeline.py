@@ -178,3 +178,14 @@ def test_the_example_for_stock_onnxruntime_finds_the_boxes(run, tmp_path):
     ]
     found = {name: list(map(float, box)) for name, _, *box in lines[::-1]}
     assert lv.Boxes.of([found["red"], found["blue"]]).iou(lv.Boxes.of(TRUTH * 3)).diagonal().min() > 0.6
+
+
+def test_track_numbers_follow_each_block_and_start_again_in_each_video(run, tmp_path):
+    clips = [video(tmp_path / name, [np.roll(PIXELS, n % 3, 0) for n in range(9)]) for name in ("a.mp4", "b.mp4")]
+    words = "predict", run.path, *clips, save(tmp_path / "c.png", PIXELS), "-o", tmp_path / "o.csv"
+    assert command(*words)[0] == command(*words, "--track", "--videos", tmp_path / "drawn")[0] == 0
+    seen = {(row["file"][-5:], row["class"], row["track"]) for row in rows(tmp_path / "o.csv")}
+    assert len(seen) == 6 and {(file, number) for file, _, number in seen} == {
+        *((file, number) for file in ("a.mp4", "b.mp4") for number in "12"),
+        ("c.png", ""),
+    }

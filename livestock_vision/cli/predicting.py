@@ -26,6 +26,7 @@ def predict(
     coco: Annotated[Path | None, typer.Option(help="A JSON file for the boxes or keypoints, as COCO.")] = None,
     every: Annotated[int, typer.Option(help="Take every nth frame of a video.")] = 1,
     rate: Annotated[float | None, typer.Option(help="Take this many frames for each second of a video.")] = None,
+    track: Annotated[bool, typer.Option("--track", help="Number each animal through a video.")] = False,
     variant: Annotated[str, typer.Option(help="fastest, onnx (as trained), float32, bf16 or int8.")] = "fastest",
     confidence: Annotated[float | None, typer.Option(help="From 0 to 1. Default: the run's own threshold.")] = None,
     shortest_bout: Annotated[float, typer.Option(help="Seconds. Briefer changes of class are smoothed away.")] = 1.0,
@@ -49,6 +50,7 @@ def predict(
                 coco,
                 every,
                 rate,
+                track,
             )
         if written.unscaled:
             pictures_seen = count(written.unscaled, "ordinary picture")

@@ -31,18 +31,20 @@ def opening(made_by: str) -> str:
 
 @contextmanager
 def coco_writer(path: Path, classes: Classes, made_by: str = "") -> Iterator[Callable[..., None]]:
-    """A function that adds an image, under the classes' own ids. Its keywords go into the image's entry.
+    """A function that adds an image, under the classes' own ids. Its other keywords go into the image's entry.
 
     `made_by` describes labels that a model made, which then carry their scores. A stop leaves a whole file.
     """
     image_ids, annotation_ids = count(1), count(1)
 
-    def add(name: str, size: tuple[int, int], labels: Boxes | Poses, **more: Any) -> None:
+    def add(name: str, size: tuple[int, int], labels: Boxes | Poses, tracks: Array | None = None, **more: Any) -> None:
         image = {"id": next(image_ids), "file_name": name, "width": size[0], "height": size[1], **more}
         entries = [
             {"id": next(annotation_ids), "image_id": image["id"], **entry}
             for entry in _annotations(labels, classes, scored=bool(made_by))
         ]
+        for entry, number in zip(entries, [] if tracks is None else tracks.tolist(), strict=False):
+            entry["track_id"] = number
         file.write("," * (image["id"] > 1) + "\n" + _text(image))
         waiting.write("".join("," * (entry["id"] > 1) + "\n" + _text(entry) for entry in entries))
 

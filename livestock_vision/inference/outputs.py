@@ -68,7 +68,7 @@ class CocoFile(ExitStack):
             if not self._add:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 self._add = self.enter_context(coco_writer(self._path, prediction.classes, _MADE_BY))
-            self._add(frame.source.as_posix(), frame.size, prediction.labels, **place)
+            self._add(frame.source.as_posix(), frame.size, prediction.labels, prediction.tracks, **place)
 
 
 class OutputFolder:

@@ -5,16 +5,20 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from livestock_vision.errors import Faults
 from livestock_vision.inference.bouts import SHORTEST_BOUT, Bout, find_bouts
 from livestock_vision.inference.outputs import CocoFile, PictureFolder, ResultTable
 from livestock_vision.inference.per_video import DeepLabCutTables, DrawnVideos, PerVideo
 from livestock_vision.inference.predictor import Predictor
+from livestock_vision.inference.tracked import track as tracked
 from livestock_vision.media.frames import is_recording
 from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.report.overlay import draw
 from livestock_vision.structures import LABEL_KINDS, Category, Prediction
+
+_TRACK = "track"
 
 
 @dataclass
@@ -43,17 +47,18 @@ def write_predictions(
     coco: str | Path | None = None,
     every: int = 1,
     rate: float | None = None,
+    track: bool = False,
 ) -> Written:
     """A row for each thing found, and one with empty cells for a frame with nothing in it.
 
     Where a model gives each frame one class, the bouts in videos go to OUTPUT-bouts.csv.
     `pictures`, `videos` and `deeplabcut` are folders for more outputs, and `coco` is a JSON file.
-    `every` and `rate` are as for `Predictor.predict`.
+    `every` and `rate` are as for `Predictor.predict`, and `track` adds a column of track numbers.
     """
     kind, output = LABEL_KINDS[predictor.card.predicts], Path(output)
     written = Written(kind.noun)
-    columns = kind.columns(predictor.classes)
-    with ResultTable(output, ("file", "frame", "time", *columns)) as table:
+    columns = (*kind.columns(predictor.classes), *[_TRACK] * track)
+    with ResultTable(output, ("file", "frame", "time", *columns), [_TRACK]) as table:
         files = find_media(sources, written.faults)
         folder = PictureFolder(Path(pictures), files) if pictures and files else None
         writers: list[PerVideo | CocoFile] = [
@@ -65,7 +70,7 @@ def write_predictions(
             writers.append(table.enter_context(CocoFile(Path(coco), predictor.card)))
 
         def recorded(prediction: Prediction) -> Prediction:
-            frame, rows = prediction.frame, list(prediction.labels.rows(prediction.classes))
+            frame, rows = prediction.frame, _rows(prediction, track)
             start = (frame.source.as_posix(), frame.index, None if frame.time is None else round(frame.time, 4))
             table.write((*start, *row) for row in rows or [(None,) * len(columns)])
             written.frames += 1
@@ -79,8 +84,8 @@ def write_predictions(
                 on_progress(written.frames)
             return prediction
 
-        stream = predictor.predict(files, confidence, written.faults, every, rate)
-        predictions = map(recorded, table.enter_context(closing(stream)))
+        stream = table.enter_context(closing(predictor.predict(files, confidence, written.faults, every, rate)))
+        predictions = map(recorded, tracked(stream) if track else stream)
         if issubclass(kind, Category) and any(map(is_recording, files)):
             bouts = table.enter_context(ResultTable(output.with_stem(f"{output.stem}-bouts"), Bout.COLUMNS))
             for bout in find_bouts(predictions, shortest_bout):
@@ -91,3 +96,12 @@ def write_predictions(
     if not written.frames:
         written.faults.raise_if_any("Nothing was predicted. The input")
     return written
+
+
+def _rows(prediction: Prediction, track: bool) -> list[tuple[Any, ...]]:
+    rows = list(prediction.labels.rows(prediction.classes))
+    if not (track and rows):
+        return rows
+    numbers = [None] if prediction.tracks is None else prediction.tracks.tolist()
+    # A pose has a row for each of its points.
+    return [(*row, numbers[position * len(numbers) // len(rows)]) for position, row in enumerate(rows)]

@@ -1,6 +1,7 @@
 """Labels drawn on pictures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, singledispatch
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from livestock_vision.media.resize import as_rgb
 from livestock_vision.media.scale import Scale, render
 from livestock_vision.structures import Array, Boxes, Category, Classes, Labels, Poses, Prediction
+from livestock_vision.structures.base import Instances
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 PALETTE = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#F0E442")
@@ -27,8 +29,21 @@ def draw(
     image, zoom = as_image(render(frame, scale), long_side), long_side / max(frame.size)
     if truth is not None:
         _draw_labels(truth, image, zoom, None)
-    _draw_labels(prediction.labels, image, zoom, prediction.classes)
+    if prediction.tracks is None:
+        _draw_labels(prediction.labels, image, zoom, prediction.classes)
+    else:
+        _draw_tracks(prediction, prediction.tracks, image, zoom)
     return image
+
+
+def _draw_tracks(prediction: Prediction, tracks: Array, image: Image.Image, zoom: float) -> None:
+    """A box for each animal, in its track's colour."""
+    labels = prediction.labels
+    assert isinstance(labels, Instances)
+    if isinstance(labels, Poses):
+        _draw_labels(replace(labels, numbers=tracks), image, zoom, prediction.classes)
+    for box, name, number in zip((labels.xyxy * zoom).tolist(), prediction.names, tracks.tolist(), strict=True):
+        tagged_box(image, box, f"{name} {number}", PALETTE[(number - 1) % len(PALETTE)])
 
 
 def as_image(picture: Array, long_side: int) -> Image.Image:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from livestock_vision.structures.base import Classes, Frame, Labels
+from livestock_vision.structures.base import Array, Classes, Frame, Labels
 from livestock_vision.structures.boxes import Boxes
 from livestock_vision.structures.categories import Category, Identity
 from livestock_vision.structures.poses import Poses
@@ -17,6 +17,8 @@ class Prediction:
     frame: Frame
     labels: Labels
     classes: Classes
+    tracks: Array | None = None
+    """Once `track` has seen it, a number for each box or pose."""
 
     @property
     def boxes(self) -> Boxes:
