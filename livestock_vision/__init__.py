@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from livestock_vision.models.detector import Detector
     from livestock_vision.models.poses.base import PoseNetwork
     from livestock_vision.monitor.exports import export_history
-    from livestock_vision.monitor.service import watch
+    from livestock_vision.monitor.starting import watch
     from livestock_vision.structures import Boxes, Category, Frame, Poses, Prediction, Skeleton
     from livestock_vision.sweeps.sweeping import sweep
     from livestock_vision.tasks.base import Task
@@ -83,7 +83,7 @@ _MODULES = {
     "sweep": "sweeps.sweeping",
     "train": "training.train",
     "export_history": "monitor.exports",
-    "watch": "monitor.service",
+    "watch": "monitor.starting",
     "write_predictions": "inference.results",
 }
 __all__ = [

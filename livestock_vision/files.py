@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -13,7 +13,7 @@ import yaml
 from natsort import natsorted
 from pydantic import BaseModel, ValidationError
 
-from livestock_vision.errors import FileError
+from livestock_vision.errors import Faults, FileError
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -22,14 +22,20 @@ MAX_YAML_ALIASES = 20
 OUTPUT_MARKER = ".livestock-vision"
 """A file of this name marks a folder as our own output, which is never read as a user's data."""
 
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "__pycache__", "$recycle.bin"}
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "__pycache__", "$recycle.bin", "lost+found"}
 
 
-def walk(root: Path, order: Callable[[Iterable[str]], list[str]] = natsorted) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder under `root` with its files, in natural order, less hidden files and system clutter."""
+def walk(
+    root: Path, order: Callable[[Iterable[str]], list[str]] = natsorted, faults: Faults | None = None
+) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder under `root` with its files, in natural order, less hidden files and system clutter.
+
+    With `faults`, a folder that cannot be listed is recorded there and passed over.
+    """
 
     def refuse(error: OSError) -> None:
-        raise FileError(error.filename, f"cannot be listed ({error.strerror})")
+        with nullcontext() if faults is None else faults.collecting():
+            raise FileError(error.filename, f"cannot be listed ({error.strerror})")
 
     def visible(names: list[str]) -> list[str]:
         return order(name for name in names if name[0] != "." and name.casefold() not in _CLUTTER)

@@ -63,8 +63,8 @@ def fevers(herd: Hours, rule: FeverRule, ill_since: Mapping[str, float]) -> Iter
         warm = recent[row] & (excess[row] >= rule.rise / 2)
         if above_others[row] >= needed[row] and above_own[row] >= rule.rise / 2 and warm[-1] and warm.sum() >= 3:
             message = (
-                f"{above_own[row]:.1f} °C above its own usual temperature, and {above_others[row]:.1f} °C further "
-                f"above usual than its neighbours, over {readings[row]} hourly readings."
+                f"{above_own[row]:.1f} °C above its own usual temperature over its last {readings[row]} rounds, "
+                f"and up by {above_others[row]:.1f} °C against its neighbours."
             )
             yield Verdict(herd.subjects[row], message, herd.time_of(int(warm.argmax())))
         elif max(settled[row], above_others[row]) < rule.rise / 3:

@@ -53,7 +53,7 @@ def stream_frames(address: str) -> Generator[Arrival, None, None]:
     """An error never quotes the address, which may hold a password."""
     try:
         options = _OPTIONS | {"max_pixels": str(MAX_PIXELS)}
-        with av.open(address, options=options, timeout=TIMEOUT_SECONDS, metadata_errors="ignore") as container:
+        with av.open(address, options=options, timeout=TIMEOUT_SECONDS) as container:
             if not container.streams.video:
                 raise InputError("the stream holds no video")
             lag, stream = Lag(), container.streams.video[0]

@@ -38,7 +38,7 @@ def read_config(path: str | Path) -> Config:
         cause = "is needed" if first["type"] == "missing" else cause_of(first["msg"]).strip()
         raise FileError(path, f"{key}: {cause}" if key else cause) from None
     for name, source in config.sources.items():
-        for place in [source.folder] if source.folder else source.video or ():
+        for place in source.places:
             if config.output.is_relative_to(place) or place.is_relative_to(config.output):
                 raise FileError(path, f"the output and what {name} watches lie one in the other; choose another output")
     return config

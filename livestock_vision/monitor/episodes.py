@@ -4,15 +4,17 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterable
+from typing import Any
 
 from livestock_vision.files import folded
-from livestock_vision.herd.hours import DAY, HOUR, Verdict
+from livestock_vision.herd.hours import DAY, HOUR, MINUTE, Verdict
 from livestock_vision.monitor.batch import CELSIUS, SIGN, VIEW
 from livestock_vision.monitor.history import History
 from livestock_vision.monitor.settings import Config
 
 FEVER, BARN_RISE, ABNORMAL, LOW_ACTIVITY, NOT_SEEN = "fever", "barn_rise", "abnormal", "low_activity", "not_seen"
 SILENT_CAMERA, NOT_SAVING = "silent_camera", "not_saving"
+Alert = sqlite3.Row | dict[str, Any]
 LAPSE = 3 * DAY
 """An episode ends anyway once its rule has not confirmed it for this long."""
 _TITLES = {BARN_RISE: "all are warm", LOW_ACTIVITY: "less active", SILENT_CAMERA: "silent camera"}
@@ -20,7 +22,7 @@ _TITLES = {BARN_RISE: "all are warm", LOW_ACTIVITY: "less active", SILENT_CAMERA
 _SAME = "(kind, animal, topic) = (?, ?, ?) AND (animal != '' OR pen = ?)"
 
 
-def title_of(alert: sqlite3.Row | dict[str, str]) -> str:
+def title_of(alert: Alert) -> str:
     kind, topic = alert["kind"], alert["topic"]
     who = topic if kind == SILENT_CAMERA else alert["animal"] or alert["pen"] or "Barn"
     return f"{who}: {topic if kind == ABNORMAL else _TITLES.get(kind, kind.replace('_', ' '))}"
@@ -45,9 +47,10 @@ class Episodes:
             same = kind, animal, topic, pen
             last = history.run(f"SELECT * FROM alerts WHERE {_SAME} ORDER BY id DESC LIMIT 1", *same).fetchone()
             if last and last["ended"] is None:
-                if message:
-                    history.run("UPDATE alerts SET confirmed = max(confirmed, ?) WHERE id = ?", at, last["id"])
-                elif at > last["confirmed"]:
+                # A silent camera is confirmed every second, which would wear out a memory card.
+                if message and at >= last["confirmed"] + MINUTE:
+                    history.run("UPDATE alerts SET confirmed = ? WHERE id = ?", at, last["id"])
+                elif not message and at > last["confirmed"]:
                     self.end(last, at, "cleared")
             elif message and not (last and at <= last["ended"]) and folded(animal) not in self._gone:
                 alert = history.run(

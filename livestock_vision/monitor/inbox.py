@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import stat
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from livestock_vision.errors import FileError
+from livestock_vision.errors import Faults
 from livestock_vision.files import folded, walk
 from livestock_vision.formats.times import time_in_name
 from livestock_vision.media.frames import is_recording, is_still
@@ -29,13 +30,13 @@ def stamp_of(path: Path) -> Stamp | None:
         status = path.stat()
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
 @dataclass(order=True)
 class Waiting:
-    time: float
-    """When it was taken, as far as its name and date tell."""
+    taken: float
+    """As far as its name and date tell."""
     path: Path
     stamp: Stamp = field(compare=False)
     found: float = field(compare=False, default_factory=time.monotonic)
@@ -69,30 +70,28 @@ class Inbox:
         return True
 
     def _look(self) -> Iterator[None]:
-        try:
-            for number, path in enumerate(self._files(), start=1):
-                stamp = None if path in self._known else stamp_of(path)
-                if stamp and not self._is_read(path, stamp) and path.is_file() and _is_media(path):
-                    named = time_in_name(path.name) if self._source.clock == "auto" else None
-                    taken = instant(named, self._zone, stamp[1] / 1e9) if named else stamp[1] / 1e9
-                    self._known[path] = Waiting(taken, path, stamp)
-                    self._settling.append(self._known[path])
-                if not number % _FILES_A_STEP:
-                    yield
-            self.problem = None
-        except (FileError, OSError) as error:
-            self.problem = str(error)
+        faults = Faults()
+        for number, path in enumerate(self._files(faults), start=1):
+            stamp = None if path in self._known else stamp_of(path)
+            if stamp and not self._is_read(path, stamp) and (path in self._source.places or _is_media(path)):
+                named = time_in_name(path.name) if self._source.clock == "auto" else None
+                taken = instant(named, self._zone, stamp[1] / 1e9) if named else stamp[1] / 1e9
+                self._known[path] = Waiting(taken, path, stamp)
+                self._settling.append(self._known[path])
+            if not number % _FILES_A_STEP:
+                yield
+        self.problem = str(faults[0]) if faults else None
 
-    def _files(self) -> Iterator[Path]:
+    def _files(self, faults: Faults) -> Iterator[Path]:
         source = self._source
-        for place in [source.folder] if source.folder else source.video or ():
-            for _, files in walk(place, sorted) if source.folder or place.is_dir() else [(place, [place])]:
+        for place in source.places:
+            for _, files in walk(place, sorted, faults) if source.folder or place.is_dir() else [(place, [place])]:
                 yield from (file for file in files if fnmatchcase(folded(file.name), folded(source.files)))
 
     def next(self, awaited: Callable[[float, float], bool]) -> Waiting | None:
         """The oldest file that has stopped changing. `awaited` holds one back, given its date and its wait so far."""
         now = time.monotonic()
-        if self._looking is not None and not self.looks:
+        if self._looking is not None:
             return None
         if now >= self._next_check:
             settling, self._settling = self._settling, []
@@ -105,7 +104,7 @@ class Inbox:
                         self._settling.append(file)
             self._next_check = now + max(0.1, (time.monotonic() - now) / _LOOKING_SHARE)
         # Files that were found together settle within moments of each other, and must not overtake one another.
-        if self._ready and self._ready[0].time <= self._earliest_settling():
+        if self._ready and self._ready[0].taken <= self._earliest_settling():
             return heapq.heappop(self._ready)
         return None
 
@@ -132,14 +131,14 @@ class Inbox:
         now = time.monotonic()
         steady = (file for file in self._settling if file.changed - file.found < _GROWING and not file.put_off)
         return min(
-            (file.time for file in steady if now - file.found < _GROWING + self._source.settle), default=math.inf
+            (file.taken for file in steady if now - file.found < _GROWING + self._source.settle), default=math.inf
         )
 
     def horizon(self) -> float:
         """No file that is about to be read is older than this."""
         if not self.looks:
             return -math.inf
-        return min(self._ready[0].time if self._ready else math.inf, self._earliest_settling())
+        return min(self._ready[0].taken if self._ready else math.inf, self._earliest_settling())
 
     def __len__(self) -> int:
         return len(self._known)

@@ -79,7 +79,7 @@ class Judge:
     def _sign_verdicts(self, subject: Subject, measure: str, since: float) -> Iterator[tuple[float, Verdict]]:
         if rule := self._rules.abnormal:
             reach = signs.CALM_WINDOWS * rule.lasting
-            readings = np.reshape(self._history.readings(subject, measure, since - reach, np.inf), (-1, 3))
+            readings = np.array(self._history.readings(subject, measure, since - reach, np.inf)).reshape(-1, 3)
             times = readings[:, 0]
             for row in np.flatnonzero(times >= since):
                 window = readings[np.searchsorted(times, times[row] - reach) : row + 1]

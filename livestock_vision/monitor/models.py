@@ -45,8 +45,8 @@ def chosen(name: str, names: Sequence[str], key: str) -> str:
     return spelt
 
 
-def signs_of(classifiers: Mapping[str, list[Predictor]], config: Config, whole: bool) -> dict[str, list[str]]:
-    """The abnormal classes that each source can see. If these are not the `whole` of them, some may be unknown."""
+def signs_of(classifiers: Mapping[str, list[Predictor]], config: Config) -> dict[str, list[str]]:
+    """The abnormal classes that each source can see."""
     rule, own = config.alerts.abnormal, {name: [p.classes for p in models] for name, models in classifiers.items()}
     if rule is None or rule.classes is None:
         return {
@@ -54,6 +54,7 @@ def signs_of(classifiers: Mapping[str, list[Predictor]], config: Config, whole: 
             for source, classes in own.items()
         }
     names = {source: [n for c in classes for n in (*c.names, *dict(c.fine))] for source, classes in own.items()}
-    for name in rule.classes if whole else ():
+    # A single pass leaves out the live sources, whose models may know further classes.
+    for name in rule.classes if len(classifiers) == len(config.sources) else ():
         chosen(name, [name for known in names.values() for name in known], "alerts.abnormal.classes")
     return {source: list(set(map(spelt_as(known), rule.classes)) & set(known)) for source, known in names.items()}

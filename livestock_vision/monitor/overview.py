@@ -90,7 +90,7 @@ def _curves(history: History, last_hour: int, config: Config) -> Curves:
                 curves[subject][measure] = chart.curve(values)
             if measure == batch.CELSIUS and home:
                 curves[Subject(home, "")][measure] = chart.curve(chart.middle)
-        for row in np.flatnonzero(~named):
+        for row in np.flatnonzero(~named).tolist():
             chart = Chart.of(label, week.only(np.arange(len(named)) == row), config.timezone)
             curves[week.subjects[row]].setdefault(measure, chart.curve(week.values[row]))
     return curves

@@ -109,6 +109,10 @@ class Source(Group):
         return self.stream is not None or self.camera is not None
 
     @property
+    def places(self) -> list[Path]:
+        return [self.folder] if self.folder else self.video or []
+
+    @property
     def finds_animals(self) -> bool:
         return bool(self.detect or self.pose)
 

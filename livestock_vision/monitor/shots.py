@@ -75,5 +75,5 @@ def _length(path: Path) -> float:
     """A video is last written when it ends."""
     if not is_video(path):
         return 0
-    with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore") as container:
+    with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
         return (container.duration or 0) / av.time_base

@@ -4,12 +4,12 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from livestock_vision.errors import Faults, FileError, InputError
+from livestock_vision.errors import FileError, InputError
 from livestock_vision.herd.hours import MINUTE
 from livestock_vision.media.frames import is_recording
 from livestock_vision.media.live import STREAM_SCHEMES, Feed, camera_frames, stream_frames
@@ -53,15 +53,15 @@ class Watcher(ABC):
         """False if there was nothing to do."""
 
     @abstractmethod
-    def save(self, faults: Faults) -> bool:
+    def save(self, fail: Callable[[FileError], None]) -> bool:
         """Write what is finished to the history, if anything is. What the disk refuses is kept for the next try."""
 
     @abstractmethod
     def problem(self) -> str | None: ...
 
     @abstractmethod
-    def silence(self) -> float:
-        """Seconds since the last good frame came."""
+    def silence(self) -> float | None:
+        """Seconds since the last good frame came. None while files wait, which may be good."""
 
     def horizon(self) -> float:
         """Nothing older than this is still to come."""
@@ -85,7 +85,7 @@ class FileWatcher(Watcher):
     def step(self) -> bool:
         looked = self.inbox.look(again=not self.once)
         if self._outcome:
-            return False
+            return looked
         if not self._file:
             self._chain.tags.refresh()
             self._file = self.inbox.next(lambda *times: not self.once and self._chain.tags.awaited(*times))
@@ -117,7 +117,7 @@ class FileWatcher(Watcher):
                 if moving:
                     yield None
             fits = not self.source.identify.pattern or self._chain.tags.in_name(path)
-            self._misfit = None if fits else f"identify.pattern does not fit {path.name}"
+            self._misfit = None if fits else "identify.pattern does not fit the newest file's name"
         # Whatever one file does to a decoder or a model, it costs that file alone.
         except Exception as error:
             outcome.fault = storable(error.cause if isinstance(error, FileError) else f"cannot be read ({error})")
@@ -125,13 +125,13 @@ class FileWatcher(Watcher):
         outcome.batch = self._tally.take()
         yield outcome
 
-    def save(self, faults: Faults) -> bool:
+    def save(self, fail: Callable[[FileError], None]) -> bool:
         if not (self._outcome and self._file):
             return False
         with self._history.changing():
             is_news = self._ledger.record(self._outcome)
         if is_news and self._outcome.fault:
-            faults.add(self._file.path, self._outcome.fault)
+            fail(FileError(self._file.path, self._outcome.fault))
         self.inbox.done(self._file)
         self._outcome = self._file = None
         return True
@@ -139,13 +139,13 @@ class FileWatcher(Watcher):
     def problem(self) -> str | None:
         return self.inbox.problem or self._chain.tags.problem or self._misfit
 
-    def silence(self) -> float:
+    def silence(self) -> float | None:
         if self.horizon() < math.inf:
-            return 0
-        return time.time() - (self._history.one("SELECT heard FROM sources WHERE name = ?", self.name) or math.inf)
+            return None
+        return time.time() - self._history.one("SELECT heard FROM sources WHERE name = ?", self.name)
 
     def horizon(self) -> float:
-        return min(self._file.time if self._file else math.inf, self.inbox.horizon())
+        return min(self._file.taken if self._file else math.inf, self.inbox.horizon())
 
 
 class LiveWatcher(Watcher):
@@ -180,7 +180,7 @@ class LiveWatcher(Watcher):
             batch.dropped, self._dropped = dropped - self._dropped, dropped
             self._unsaved.append(batch)
 
-    def save(self, faults: Faults) -> bool:
+    def save(self, fail: Callable[[FileError], None]) -> bool:
         waiting = bool(self._unsaved)
         while self._unsaved:
             with self._history.changing():
@@ -191,7 +191,7 @@ class LiveWatcher(Watcher):
     def problem(self) -> str | None:
         return self.feed.problem or self._fault or self._chain.tags.problem
 
-    def silence(self) -> float:
+    def silence(self) -> float | None:
         return time.monotonic() - self._heard
 
 

@@ -2,11 +2,10 @@
 
 import base64
 import json
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +14,7 @@ import urllib3
 from livestock_vision.errors import InputError
 from livestock_vision.herd.hours import DAY, MINUTE
 from livestock_vision.monitor.config import revealed
-from livestock_vision.monitor.episodes import title_of
+from livestock_vision.monitor.episodes import Alert, title_of
 from livestock_vision.monitor.history import History
 from livestock_vision.monitor.settings import Config, Webhook
 from livestock_vision.monitor.timezones import iso
@@ -67,7 +66,7 @@ class Poster:
         return None if 200 <= reply.status < 300 else f"answered {reply.status}"
 
 
-def payload(alert: sqlite3.Row | dict[str, Any], config: Config, jpeg: bytes | None = None) -> dict[str, Any]:
+def payload(alert: Alert, config: Config, jpeg: bytes | None = None) -> dict[str, Any]:
     return {
         "id": alert["key"],
         "barn": config.name,
@@ -93,31 +92,32 @@ class Outbox:
     def step(self) -> bool:
         """Whether an alert is on its way. It writes nothing, so it works on a full disk."""
         assert self._config.webhook
-        if self._sending:
-            number, future, started = self._sending
-            if not future.done() and time.monotonic() < started + 3 * self._config.webhook.timeout:
-                return True
-            self._sending = None
-            self._finish(number, future.result() if future.done() else "no answer in time")
+        if self._sending and (self._sending[1].done() or time.monotonic() >= self._sending[2]):
+            self.wait()
+        if not self._sending and (alert := self._next()):
+            number = None if alert is self.urgent else alert["id"]
+            jpeg = self._history.one("SELECT jpeg FROM evidence WHERE alert = ?", number)
+            future = self._poster.post(payload(alert, self._config, jpeg if self._config.webhook.pictures else None))
+            # The time-out is for each read, so a server that answers drop by drop needs this limit too.
+            self._sending = number, future, time.monotonic() + 2 * self._config.webhook.timeout
+        return self._sending is not None
+
+    def _next(self) -> Alert | None:
         rested = time.monotonic() >= self._resume
         if self.urgent and rested:
-            self._sending = None, self._poster.post(payload(self.urgent, self._config)), time.monotonic()
-            return True
-        for alert in self._history.run(
-            "SELECT * FROM alerts WHERE delivery = 'waiting' ORDER BY attempts, id"
-        ).fetchall():
-            tried, sent = (
-                alert["attempts"] or alert["id"] in self._unrecorded,
-                self._unrecorded.get(alert["id"], "") is None,
-            )
-            if not sent and (rested or not tried):
-                jpeg = self._history.one("SELECT jpeg FROM evidence WHERE alert = ?", alert["id"])
-                content = payload(alert, self._config, jpeg if self._config.webhook.pictures else None)
-                self._sending = alert["id"], self._poster.post(content), time.monotonic()
-                return True
-        return False
+            return self.urgent
+        query = "SELECT * FROM alerts WHERE delivery = 'waiting' AND (? OR NOT attempts) ORDER BY attempts, id LIMIT ?"
+        for alert in self._history.run(query, rested, len(self._unrecorded) + 1).fetchall():
+            if alert["id"] not in self._unrecorded or (rested and self._unrecorded[alert["id"]]):
+                return alert
+        return None
 
-    def _finish(self, number: int | None, failure: str | None) -> None:
+    def wait(self) -> None:
+        """For the answer to the alert that is on its way."""
+        if not self._sending:
+            return
+        (number, future, limit), self._sending = self._sending, None
+        failure = future.result() if wait([future], max(0, limit - time.monotonic())).done else "no answer in time"
         if number is not None:
             self._unrecorded[number] = failure
         elif not failure:
