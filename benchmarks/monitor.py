@@ -130,7 +130,11 @@ def fevers(options: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         "no reading": np.isnan(errors).mean(),
         "errors, 1 25 50 75 99%": np.nanpercentile(errors, [1, 25, 50, 75, 99]).round(2).tolist(),
     }
-    result["monitor"] = score([(w, through_readings(w, values, robot(scratch, options.ears))) for w, values in seen])
+    config = robot(scratch, options.ears)
+    # Real ears read less steadily than generated ones.
+    for noise in (0, 0.3, 0.5):
+        noisy = [(w, values + np.random.default_rng([w.seed, 2]).normal(0, noise, values.shape)) for w, values in seen]
+        result[f"monitor, {noise} °C more noise"] = score([(w, through_readings(w, v, config)) for w, v in noisy])
     return result | {f"over {c}": score([(w, over_threshold(w, v, c)) for w, v in seen]) for c in (37.5, 38, 38.5, 39)}
 
 
@@ -266,4 +270,4 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for part in arguments.only:
         with tempfile.TemporaryDirectory() as folder:
-            print(part, json.dumps(parts[part](arguments, Path(folder)), indent=1), flush=True)
+            print(part, json.dumps(parts[part](arguments, Path(folder)), ensure_ascii=False), flush=True)

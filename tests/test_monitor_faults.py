@@ -217,12 +217,14 @@ def test_the_page_fits_a_phone_and_names_stay_text(tmp_path):
     barns.rounds(tmp_path / "in", names)
     lv.watch(robot(tmp_path, name="<b>Barn"), once=True)
     assert rows(tmp_path / "out/alerts.csv")[0]["animal"] == "'" + names[0]
-    probe = """<iframe src="out/index.html" width="360" height="700" onload="const page = this.contentDocument;
+    probe = """<iframe
+    src="out/index.html" width="360" height="700" onload="const page = this.contentDocument;
     const all = selector => [...page.querySelectorAll(selector)];
     document.body.textContent = 'FOUND' + encodeURIComponent(JSON.stringify({
         spare: page.documentElement.clientWidth - page.documentElement.scrollWidth, title: all('h1')[0].textContent,
         open: all('#open h3').map(h => h.textContent), animals: all('#animals h3').map(h => h.textContent),
-        pictures: all('img').map(i => i.naturalWidth > 0), curves: all('#animals .own').map(p => p.getBBox().width > 50),
+        pictures: all('img').map(i => i.naturalWidth > 0),
+        curves: all('#animals .own').map(p => p.getBBox().width > 50),
         stale: !page.getElementById('stale').hidden}))"></iframe>"""
     page = tmp_path / "out/index.html"
     write(page, re.sub(r'data-written="[\d.]+"', 'data-written="0"', page.read_text("utf-8")))

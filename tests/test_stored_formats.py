@@ -13,8 +13,10 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 import livestock_vision as lv
+from livestock_vision.files import claim_folder
 from livestock_vision.herd.calibration import Calibration
-from tests.builders import write
+from tests import barns
+from tests.builders import rows, write
 
 CARD = """{"format_version": 1, "task": "detection", "predicts": "boxes", "classes": {"names": ["ear"], "ids": [7]},
 "canvas": {"width": 64, "height": 32, "scale": {"depth": "float", "low": 20.0, "high": 40.0}},
@@ -67,6 +69,26 @@ CALIBRATION = """{"format_version": 1, "formula": "", "measure": "celsius", "int
 "centres": {"surface": 36.0, "air_celsius": 20.0}, "ranges": {"surface": [34, 39], "air_celsius": [12, 30]},
 "rmse": 0.3, "rmse_of_guessing_the_mean": 0.6, "animals": 20, "readings": 80}"""
 
+HISTORY = """PRAGMA user_version = 1;
+CREATE TABLE readings (id INTEGER PRIMARY KEY, time, source, pen, animal, measure, value, seconds, file);
+CREATE TABLE hours (measure, hour, pen, animal, value, seconds, PRIMARY KEY (measure, hour, pen, animal));
+CREATE TABLE animals (key PRIMARY KEY, name);
+CREATE TABLE files (id INTEGER PRIMARY KEY, source, path, size, modified, digest, opening, start, first_reading,
+    last_reading, fault, read_at, UNIQUE (source, path));
+CREATE TABLE sources (name PRIMARY KEY, heard, last_frame, frames, dropped, sightings, unnamed, problem);
+CREATE TABLE unjudged (measure, pen, animal, since, PRIMARY KEY (measure, pen, animal));
+CREATE TABLE pictures (pen, animal, topic, slot, source, time, stored, jpeg, UNIQUE (animal, pen, topic, slot));
+CREATE TABLE alerts (id INTEGER PRIMARY KEY, key, kind, pen, animal, topic, message, since, time, confirmed, ended,
+    ending, raised, delivery, attempts, failure);
+CREATE TABLE evidence (alert INTEGER PRIMARY KEY, time, stored, jpeg);
+INSERT INTO readings VALUES (1, 1746403200.0, 'cam', 'cam', 'Sow', 'celsius', 36.5, 1.0, NULL);
+INSERT INTO hours VALUES ('celsius', 485112, 'cam', 'Sow', 36.5, 1.0);
+INSERT INTO animals VALUES ('sow', 'Sow');
+INSERT INTO sources VALUES ('cam', 1746403200.0, 1746403200.0, 1, 0, 1, 0, NULL);
+INSERT INTO alerts VALUES (1, 'k', 'fever', 'cam', 'Sow', '', 'Warm.', 1746403200.0, 1746406800.0, 1746406800.0, NULL,
+    NULL, 1746406800.0, NULL, 0, NULL);
+"""
+
 
 def test_a_version_1_run_opens_and_predicts(tmp_path):
     for name, text in {"model/model.json": CARD, "recipe.yaml": RECIPE, "run.json": RECORD}.items():
@@ -111,3 +133,15 @@ def test_a_suggested_png_gives_back_its_temperatures(tmp_path):
 def test_a_version_1_calibration_opens(tmp_path):
     estimate = Calibration.load(write(tmp_path / "farm.json", CALIBRATION)).estimate({"surface": 38, "air_celsius": 24})
     assert estimate == pytest.approx((38.5 + 1 + 0.4 - 0.2, 0.3, False))
+
+
+def test_a_version_1_history_opens_and_goes_on(tmp_path):
+    claim_folder(tmp_path / "out", "monitor")
+    with closing(sqlite3.connect(tmp_path / "out/history.sqlite")) as database:
+        database.executescript(HISTORY)
+    barns.thermal(tmp_path / "in/sow_2025-05-05-00-30-00.tiff", 37.5)
+    lv.watch(config := barns.robot(tmp_path), once=True)
+    lv.export_history(config, tmp_path / "hours.csv", hourly=True)
+    found = [(row["animal"], row["value"]) for row in rows(tmp_path / "hours.csv") if row["measure"] == "celsius"]
+    assert found == [("Sow", "37.0")]
+    assert [row["time"] for row in rows(tmp_path / "out/alerts.csv")] == ["2025-05-05T01:00:00+00:00"]

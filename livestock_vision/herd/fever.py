@@ -1,7 +1,7 @@
 """Fever in one animal, and a rise across the barn, from hourly surface temperatures."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import numpy as np
@@ -38,12 +38,13 @@ def neighbourhoods(week: Hours) -> dict[str, Hours]:
     return {str(home): week.only(homes == home) for home in dict.fromkeys(homes)}
 
 
-def fevers(herd: Hours, rule: FeverRule, ill_since: Mapping[str, float]) -> Iterator[Verdict]:
-    """For the animals measured in the last hour. A fever that is known stays out of its animal's baseline."""
+def fevers(herd: Hours, rule: FeverRule, known: Iterable[tuple[str, float, float]]) -> Iterator[Verdict]:
+    """For the animals measured in the last hour. `known` fevers, as animal, start and end, stay out of baselines."""
     celsius = herd.values
     starts = (herd.first + np.arange(celsius.shape[1])) * HOUR
-    well_until = np.array([ill_since.get(animal, np.inf) for _, animal in herd.subjects])
-    past = np.where(starts < np.minimum(well_until, herd.end - _RECENT_HOURS * HOUR)[:, None], celsius, np.nan)
+    past = np.where(starts < herd.end - _RECENT_HOURS * HOUR, celsius, np.nan)
+    for animal, start, end in known:
+        past[np.ix_([name == animal for _, name in herd.subjects], (starts >= start) & (starts < end))] = np.nan
     # Median polish: a reading is the animal's own level, plus what the hour does to all, plus her excess.
     level = median(past, 1, _FEWEST_FOR_BASELINE)[:, None]
     level = median(past - median(past - level, 0), 1, _FEWEST_FOR_BASELINE)[:, None]

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 from livestock_vision.structures import Array
 
 MAX_CORNERS = 200
-_STEPS = (np.arange(5) + 0.5) / 5
+_STEPS = (np.arange(6) + 0.5) / 6
 _SPOTS = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 
 

@@ -52,7 +52,8 @@ class Judge:
         week, rules, episodes = self._history.week(measure, hour), self._rules, self.episodes
         herds = fever.neighbourhoods(week.only([bool(subject.animal) for subject in week.subjects]))
         if rules.fever:
-            ill = {alert["animal"]: alert["since"] for alert in episodes.open(FEVER)}
+            query = "SELECT animal, since, ifnull(ended, ?) AS until FROM alerts WHERE kind = ? AND until > ?"
+            ill = self._history.run(query, week.end, FEVER, week.time_of(0)).fetchall()
             episodes.settle(
                 FEVER, [v for herd in herds.values() for v in fever.fevers(herd, rules.fever, ill)], week.end
             )

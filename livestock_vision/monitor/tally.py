@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import median
 
-import numpy as np
 from PIL import Image
 
 from livestock_vision.herd.hours import HOUR, MINUTE
@@ -24,14 +23,15 @@ class Tally:
         self._source, self._signs, self._pictures = source, signs, pictures
         self._batch = Batch()
         self._since: float | None = None
+        self._viewed: float | None = None
         self._values: dict[tuple[str, str], list[float]] = defaultdict(list)
         self._seconds: dict[tuple[str, str], float] = defaultdict(float)
-        self._unnamed_signs: dict[tuple[str, int], float] = defaultdict(float)
         self.restart()
 
     def restart(self) -> None:
         """Forget where each track was."""
         self._movement = Movement()
+        self._lately: dict[str, dict[int, float]] = defaultdict(dict)
 
     def minute_over(self, now: float) -> bool:
         return self._since is not None and now // MINUTE != self._since // MINUTE
@@ -59,7 +59,9 @@ class Tally:
                 self._keep(sighting, animal.name, names.CELSIUS, [animal], draw_ears)
             elif animal.name and sighting.shot.frames:
                 self._keep(sighting, animal.name, names.VIEW, [animal], draw_view)
-        self._keep(sighting, "", names.VIEW, animals, draw_view)
+        if time // MINUTE != self._viewed:
+            self._viewed = time // MINUTE
+            self._keep(sighting, "", names.VIEW, animals, draw_view)
         for sign in self._signs:
             self._time_sign(sighting, sign, seconds)
 
@@ -73,7 +75,7 @@ class Tally:
         found |= {names.CLASS + name: seconds for name in animal.classes}
         found |= {names.ZONE + name: seconds for name in animal.zones}
         if ears := [ear.surface.celsius for ear in animal.ears if ear.surface and not ear.flags]:
-            # An ear that is half hidden reads too cold, and never too warm.
+            # An ear that is half hidden reads too cold.
             found[names.CELSIUS] = max(ears)
         if animal.track:
             scale = self._source.pixels_per_metre
@@ -85,7 +87,7 @@ class Tally:
         return found
 
     def _time_sign(self, sighting: Sighting, sign: str, seconds: float) -> None:
-        """Animals with no name are timed by their tracks, so that brief signs in many do not add up to a long one."""
+        """Of the animals with no name, only the one that has shown it most of late counts, so turns do not add up."""
         measure, unnamed = names.SIGN + sign, [animal for animal in sighting.animals if not animal.name]
         for animal in sighting.animals:
             if animal.name:
@@ -93,9 +95,10 @@ class Tally:
             if sign in animal.classes:
                 self._keep(sighting, animal.name or "", measure, [animal], draw_view, 3 * MINUTE)
         if unnamed:
-            self._seconds["", measure] += seconds
-        for track in {animal.track for animal in unnamed if sign in animal.classes}:
-            self._unnamed_signs[measure, track] += seconds
+            fading, earlier = 0.5 ** (seconds / MINUTE), self._lately[sign]
+            followed = max(unnamed, key=lambda animal: (earlier.get(animal.track, 0), sign in animal.classes))
+            self._note("", measure, seconds * (sign in followed.classes), seconds)
+            self._lately[sign] = {a.track: fading * earlier.get(a.track, 0) + (sign in a.classes) for a in unnamed}
 
     def _note(self, animal: str, measure: str, value: float, seconds: float) -> None:
         self._values[animal, measure].append(value)
@@ -117,10 +120,8 @@ class Tally:
     def _close_minute(self) -> None:
         for (animal, measure), seconds in self._seconds.items():
             values = self._values[animal, measure]
-            if measure.startswith(names.SIGN) and not animal:
-                values = [max((own for (sign, _), own in self._unnamed_signs.items() if sign == measure), default=0)]
-            value = median(values) if measure in names.LEVELS else np.sum(values)
-            self._batch.readings.append(Reading(self._since or 0, animal, measure, float(value), seconds))
+            value = median(values) if measure in names.LEVELS else sum(values)
+            self._batch.readings.append(Reading(self._since or 0, animal, measure, value, seconds))
         self._since = None
-        for counts in (self._values, self._seconds, self._unnamed_signs):
-            counts.clear()
+        self._values.clear()
+        self._seconds.clear()
