@@ -155,7 +155,8 @@ def tracking(options: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         boxes = np.c_[truth[frame.index].centres, truth[frame.index].sizes] / np.tile(frame.size, 2)
         (labelled / f"{frame.index}.txt").write_text("".join(f"0 {x} {y} {w} {h}\n" for x, y, w, h in boxes))
     run = lv.train(
-        "pig_ear", {"data.root": labelled, "output": scratch / "run", "trainer.max_steps": 200, "data.image_size": 256}
+        "pig_ear",
+        {"data.root": labelled, "output": scratch / "run", "trainer.max_steps": options.steps, "data.image_size": 256},
     )
     detected, result = [prediction.boxes for prediction in lv.load(run.path).predict(clip)], {}
     for name, found in (("labelled", truth), ("detected", detected)):
@@ -265,7 +266,13 @@ if __name__ == "__main__":
     parser = parser_for(__doc__, *parts)
     for run in ("--ears", "--pigs"):
         parser.add_argument(run, type=lambda text: Path(text).resolve(), required=True)
-    for number, default in {"--first-seed": 100, "--weeks": 4, "--cameras": 16, "--seconds": 60}.items():
+    for number, default in {
+        "--first-seed": 200,
+        "--weeks": 4,
+        "--cameras": 16,
+        "--seconds": 60,
+        "--steps": 600,
+    }.items():
         parser.add_argument(number, type=int, default=default)
     arguments = parser.parse_args()
     for part in arguments.only:

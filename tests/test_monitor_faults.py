@@ -119,7 +119,7 @@ def test_a_full_disk_loses_nothing_and_is_an_alert(tmp_path, monkeypatch):
         pages[0] = 10**6
         until(lambda: len(hook.posts) == 2 and totals(tmp_path)["", "frames"] >= 80)
     assert [post[3]["kind"] for post in hook.posts] == ["not_saving", "fever"] and totals(tmp_path)["", "frames"] == 80
-    assert sum("can be saved again" in line for line in said[:-1]) == 1
+    assert sum("history: works again" in line for line in said[:-1]) == 1
 
 
 def test_an_alert_outlives_a_dead_webhook_and_a_restart_and_is_sent_once(tmp_path, monkeypatch):

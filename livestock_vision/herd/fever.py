@@ -54,11 +54,16 @@ def fevers(herd: Hours, rule: FeverRule, known: Iterable[tuple[str, float, float
     barn_rise = np.nan_to_num(barn - _usual(barn[None], _RECENT_HOURS)[0])
 
     recent = _latest(excess, rule.lasting)
-    above_others = median(np.where(recent, excess, np.nan), 1, _FEWEST_READINGS)
+    readings = recent.sum(axis=1)
+    # A mean is steadier than a median, once no reading can lie far from that median.
+    middle = median(np.where(recent, excess, np.nan), 1, _FEWEST_READINGS)[:, None]
+    above_others = np.where(recent, excess.clip(middle - 1.5 * noise, middle + 1.5 * noise), 0).sum(1) / readings.clip(
+        1
+    )
     above_own = median(np.where(recent, excess + barn_rise, np.nan), 1)
     heat = median(np.where(recent, barn_rise, np.nan), 1).clip(0)
-    readings = recent.sum(axis=1)
-    needed = np.maximum(rule.rise + _HEAT_ALLOWANCE * heat, _NOISE_MULTIPLE * noise / np.sqrt(readings.clip(1)))
+    chance = noise * np.sqrt(1 / readings.clip(1) + 1 / np.isfinite(past).sum(axis=1).clip(1))
+    needed = np.maximum(rule.rise, _NOISE_MULTIPLE * chance) + _HEAT_ALLOWANCE * heat
     settled = median(np.where(_latest(excess, 2 * rule.lasting), excess, np.nan), 1, _FEWEST_READINGS)
     for row in np.flatnonzero(np.isfinite(excess[:, -1])):
         warm = recent[row] & (excess[row] >= rule.rise / 2)

@@ -27,6 +27,8 @@ class History:
             self._database = sqlite3.connect(path, timeout=5, isolation_level=None)
             self._database.row_factory = sqlite3.Row
             self.run("PRAGMA trusted_schema = OFF")
+            # A short log is folded into the file while a disk that is filling still has room for that.
+            self.run("PRAGMA wal_autocheckpoint = 100")
             if not self.one("SELECT count(*) FROM sqlite_master"):
                 # With a write-ahead log, a long export holds up nothing.
                 self.run("PRAGMA journal_mode = WAL")

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections import defaultdict
-from datetime import datetime
+from functools import partial
 
 import numpy as np
 from natsort import natsort_key
@@ -62,9 +62,7 @@ def overview(history: History, config: Config, generated: bool) -> Barn:
         name=config.name,
         generated=generated,
         written=time.time(),
-        dateline=f"Written {spoken(time.time(), zone)}. Newest picture: {spoken(newest, zone)}"
-        + (f" {datetime.fromtimestamp(newest, zone).year}" if newest else "")
-        + f". Times are {zone}.",
+        dateline=f"Written {spoken(time.time(), zone)}. Newest picture: {spoken(newest, zone)}. Times are {zone}.",
         warnings=[f"The webhook failed ({failure}); it is owed {count(waiting, 'alert')}."] * bool(failure),
         open=cards[:still_open],
         ended=cards[still_open:],
@@ -83,15 +81,16 @@ def _curves(history: History, last_hour: int, config: Config) -> Curves:
         week = history.week(measure, last_hour)
         if measure not in batch.LEVELS:
             week = Hours(week.subjects, week.first, HOUR * week.values / week.seconds, week.seconds)
+        chart_of = partial(Chart.of, label, zone=config.timezone, from_zero=measure != batch.CELSIUS)
         named = np.array([bool(subject.animal) for subject in week.subjects], bool)
         for home, herd in neighbourhoods(week.only(named)).items():
-            chart = Chart.of(label, herd, config.timezone)
+            chart = chart_of(herd)
             for subject, values in zip(herd.subjects, herd.values, strict=True):
                 curves[subject][measure] = chart.curve(values)
             if measure == batch.CELSIUS and home:
                 curves[Subject(home, "")][measure] = chart.curve(chart.middle)
         for row in np.flatnonzero(~named).tolist():
-            chart = Chart.of(label, week.only(np.arange(len(named)) == row), config.timezone)
+            chart = chart_of(week.only(np.arange(len(named)) == row))
             curves[week.subjects[row]].setdefault(measure, chart.curve(week.values[row]))
     return curves
 

@@ -123,14 +123,13 @@ class Service:
                 self._next_check = time.monotonic() + CHECK_SECONDS
             if self._unjudged or due:
                 self._unjudged = self._judge.step(self._horizon)
-            if self._refusal:
-                self._say("The history can be saved again, and nothing that was held back is lost.")
             self._refusal = None
         except sqlite3.OperationalError as error:
             # A disk that is nearly full comes and goes, and that is one episode.
             if time.monotonic() > self._refused + HOUR:
                 self._warn_of_disk(str(error))
             self._refusal, self._refused = str(error), time.monotonic()
+        self._is_news(self._history, "The history", self._refusal)
         for alert in self._history.run("SELECT * FROM alerts WHERE id > ? ORDER BY id", self._last_alert).fetchall():
             self._announce(alert)
             self._last_alert, self._stale = alert["id"], True

@@ -30,4 +30,7 @@ def iso(time: float | None, zone: ZoneInfo) -> str | None:
 
 
 def spoken(time: float | None, zone: ZoneInfo) -> str:
-    return "never" if time is None else f"{datetime.fromtimestamp(time, zone):%a %d %b %H:%M}"
+    if time is None:
+        return "never"
+    local = datetime.fromtimestamp(time, zone)
+    return local.strftime("%a %d %b %H:%M" if local.year == datetime.now(zone).year else "%a %d %b %Y %H:%M")

@@ -40,17 +40,15 @@ class Chart:
     zone: tzinfo
 
     @classmethod
-    def of(cls, label: str, week: Week, zone: tzinfo) -> Self:
+    def of(cls, label: str, week: Week, zone: tzinfo, from_zero: bool) -> Self:
         values = week.values
         known = np.isfinite(values)
         low, high = np.percentile(values[known], [0.5, 99.9 if len(values) < 100 else 100])
         spread = np.full((3, values.shape[1]), np.nan)
         spread[:, known.any(axis=0)] = np.nanpercentile(values[:, known.any(axis=0)], [10, 50, 90], axis=0)
         band = (spread[0], spread[2]) if len(values) > 1 else None
-        low, high = math.floor(low), max(math.ceil(high), math.floor(low) + 1)
-        return cls(
-            label, week.first, values.shape[1], low if low > high / 2 else min(low, 0), high, spread[1], band, zone
-        )
+        low = 0 if from_zero else math.floor(low)
+        return cls(label, week.first, values.shape[1], low, max(math.ceil(high), low + 1), spread[1], band, zone)
 
     def _x(self, hours: Array) -> Array:
         return np.rint(LEFT + (hours + 0.5) * (WIDTH - 4) / self.hours).astype(int)
@@ -59,7 +57,7 @@ class Chart:
         return np.rint(4 + HEIGHT * (1 - ((values - self.low) / (self.high - self.low)).clip(0, 1))).astype(int)
 
     def path(self, values: Array) -> str:
-        """A lone reading is a dot."""
+        """A lone reading is a dash."""
         hours = np.flatnonzero(np.isfinite(values))
         points = zip(
             np.diff(hours, prepend=-self.hours).tolist(),
@@ -67,7 +65,7 @@ class Chart:
             self._y(values[hours]).tolist(),
             strict=True,
         )
-        return "".join(f"M{x} {y}h0" if gap > _LONGEST_GAP else f"L{x} {y}" for gap, x, y in points)
+        return "".join(f"M{x - 2} {y}h2" if gap > _LONGEST_GAP else f"L{x} {y}" for gap, x, y in points)
 
     def band_path(self) -> str:
         hours = np.flatnonzero(np.isfinite(self.middle))
