@@ -136,7 +136,7 @@ class Feed(threading.Thread):
             started = time.monotonic()
             try:
                 self._read()
-                self.problem = "the picture has stopped"
+                self.problem = None if self._stopping.is_set() else "the picture has stopped"
             except Exception as error:
                 # Another library's message may quote the address.
                 self.problem = str(error) if isinstance(error, InputError) else type(error).__name__

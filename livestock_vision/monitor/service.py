@@ -100,6 +100,10 @@ class Service:
     def _finish(self) -> Watched:
         if self._outbox:
             self._outbox.wait()
+        # A feed that is waiting for a dead camera is left behind.
+        limit = time.monotonic() + 2
+        for watcher in self._live:
+            watcher.feed.join(max(0, limit - time.monotonic()))
         self._next_check = self._next_page = -math.inf
         self._save()
         self._publish()
