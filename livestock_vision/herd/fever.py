@@ -44,7 +44,8 @@ def fevers(herd: Hours, rule: FeverRule, known: Iterable[tuple[str, float, float
     starts = (herd.first + np.arange(celsius.shape[1])) * HOUR
     past = np.where(starts < herd.end - _RECENT_HOURS * HOUR, celsius, np.nan)
     for animal, start, end in known:
-        past[np.ix_([name == animal for _, name in herd.subjects], (starts >= start) & (starts < end))] = np.nan
+        own = np.array([name == animal for _, name in herd.subjects])
+        past[own[:, None] & (starts >= start) & (starts < end)] = np.nan
     # Median polish: a reading is the animal's own level, plus what the hour does to all, plus her excess.
     level = median(past, 1, _FEWEST_FOR_BASELINE)[:, None]
     level = median(past - median(past - level, 0), 1, _FEWEST_FOR_BASELINE)[:, None]
@@ -65,7 +66,7 @@ def fevers(herd: Hours, rule: FeverRule, known: Iterable[tuple[str, float, float
     chance = noise * np.sqrt(1 / readings.clip(1) + 1 / np.isfinite(past).sum(axis=1).clip(1))
     needed = np.maximum(rule.rise, _NOISE_MULTIPLE * chance) + _HEAT_ALLOWANCE * heat
     settled = median(np.where(_latest(excess, 2 * rule.lasting), excess, np.nan), 1, _FEWEST_READINGS)
-    for row in np.flatnonzero(np.isfinite(excess[:, -1])):
+    for row in np.flatnonzero(np.isfinite(excess[:, -1])).tolist():
         warm = recent[row] & (excess[row] >= rule.rise / 2)
         if above_others[row] >= needed[row] and above_own[row] >= rule.rise / 2 and warm[-1] and warm.sum() >= 3:
             message = (

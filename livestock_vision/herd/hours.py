@@ -87,7 +87,7 @@ class Hours:
         return float((self.first + column) * HOUR)
 
     def only(self, chosen: Array | Sequence[bool]) -> Self:
-        rows = np.flatnonzero(chosen)
+        rows = np.flatnonzero(chosen).tolist()
         subjects = [self.subjects[row] for row in rows]
         return replace(self, subjects=subjects, values=self.values[rows], seconds=self.seconds[rows])
 

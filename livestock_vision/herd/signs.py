@@ -67,7 +67,7 @@ def activity_drops(week: Hours, rule: ActivityRule) -> Iterator[Verdict]:
         return np.min([median(own, 1, _FEWEST_DAYS) for own in days], axis=0)
 
     now, before, today, most_days = speeds([0], length)[:, 0], usual(length), speeds([0], 24)[:, 0], usual(24)
-    for row in np.flatnonzero(np.isfinite(week.values[:, -1])):
+    for row in np.flatnonzero(np.isfinite(week.values[:, -1])).tolist():
         # In the hours that an animal usually sleeps through, there is too little movement to drop.
         if before[row] > most_days[row] / 2 and now[row] < (1 - rule.drop) * before[row]:
             message = f"Moved {1 - now[row] / before[row]:.0%} less than usual in the last {span_text(length * HOUR)}."

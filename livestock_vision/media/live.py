@@ -51,8 +51,8 @@ class Lag:
 
 def stream_frames(address: str) -> Generator[Arrival, None, None]:
     """An error never quotes the address, which may hold a password."""
+    options, now = _OPTIONS | {"max_pixels": str(MAX_PIXELS)}, time.monotonic()
     try:
-        options = _OPTIONS | {"max_pixels": str(MAX_PIXELS)}
         with av.open(address, options=options, timeout=TIMEOUT_SECONDS) as container:
             if not container.streams.video:
                 raise InputError("the stream holds no video")
@@ -71,11 +71,15 @@ def stream_frames(address: str) -> Generator[Arrival, None, None]:
                 except av.InvalidDataError:
                     continue
                 for frame in frames:
-                    yield Arrival(clock, partial(frame.to_ndarray, format="rgb24"))
-    except av.ExitError:
-        raise InputError(f"no answer for {TIMEOUT_SECONDS} seconds") from None
+                    yield Arrival(clock, partial(_rgb, frame))
     except av.FFmpegError as error:
-        raise InputError(str(error.strerror)) from None
+        # FFmpeg reports a time-out as whatever it was doing at the time.
+        silent = time.monotonic() - now >= TIMEOUT_SECONDS
+        raise InputError(f"no answer for {TIMEOUT_SECONDS} seconds" if silent else str(error.strerror)) from None
+
+
+def _rgb(frame: av.VideoFrame) -> Array:
+    return frame.to_ndarray(format="rgb24")
 
 
 def camera_frames(device: int | str) -> Generator[Arrival, None, None]:

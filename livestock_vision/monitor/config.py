@@ -44,7 +44,7 @@ def read_config(path: str | Path) -> Config:
     return config
 
 
-def _refuse_repeats(node: yaml.Node, path: Path, seen: set[int]) -> None:
+def _refuse_repeats(node: yaml.Node | None, path: Path, seen: set[int]) -> None:
     """YAML would keep the last of two sources or stalls of one name, and say nothing."""
     if isinstance(node, yaml.MappingNode) and id(node) not in seen:
         seen.add(id(node))

@@ -10,6 +10,7 @@ from livestock_vision.monitor.batch import CELSIUS, FRAMES, METRES, PIXELS, SEEN
 from livestock_vision.monitor.episodes import ABNORMAL, BARN_RISE, FEVER, LOW_ACTIVITY, NOT_SEEN, Episodes
 from livestock_vision.monitor.history import History
 from livestock_vision.monitor.settings import Config
+from livestock_vision.structures import Array
 
 _MARK = "(measure, pen, animal) = (?, ?, ?)"
 
@@ -80,7 +81,7 @@ class Judge:
     def _sign_verdicts(self, subject: Subject, measure: str, since: float) -> Iterator[tuple[float, Verdict]]:
         if rule := self._rules.abnormal:
             reach = signs.CALM_WINDOWS * rule.lasting
-            readings = np.array(self._history.readings(subject, measure, since - reach, np.inf)).reshape(-1, 3)
+            readings: Array = np.array(self._history.readings(subject, measure, since - reach, np.inf)).reshape(-1, 3)
             times = readings[:, 0]
             for row in np.flatnonzero(times >= since):
                 window = readings[np.searchsorted(times, times[row] - reach) : row + 1]
