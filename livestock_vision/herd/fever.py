@@ -1,7 +1,7 @@
 """Fever in one animal, and a rise across the barn, from hourly surface temperatures."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import numpy as np
@@ -38,12 +38,14 @@ def neighbourhoods(week: Hours) -> dict[str, Hours]:
     return {str(home): week.only(homes == home) for home in dict.fromkeys(homes)}
 
 
-def fevers(herd: Hours, rule: FeverRule, ill_since: Mapping[str, float]) -> Iterator[Verdict]:
-    """For the animals measured in the last hour. A fever that is known stays out of its animal's baseline."""
+def fevers(herd: Hours, rule: FeverRule, known: Iterable[tuple[str, float, float]]) -> Iterator[Verdict]:
+    """For the animals measured in the last hour. `known` fevers, as animal, start and end, stay out of baselines."""
     celsius = herd.values
     starts = (herd.first + np.arange(celsius.shape[1])) * HOUR
-    well_until = np.array([ill_since.get(animal, np.inf) for _, animal in herd.subjects])
-    past = np.where(starts < np.minimum(well_until, herd.end - _RECENT_HOURS * HOUR)[:, None], celsius, np.nan)
+    past = np.where(starts < herd.end - _RECENT_HOURS * HOUR, celsius, np.nan)
+    for animal, start, end in known:
+        own = np.array([name == animal for _, name in herd.subjects])
+        past[own[:, None] & (starts >= start) & (starts < end)] = np.nan
     # Median polish: a reading is the animal's own level, plus what the hour does to all, plus her excess.
     level = median(past, 1, _FEWEST_FOR_BASELINE)[:, None]
     level = median(past - median(past - level, 0), 1, _FEWEST_FOR_BASELINE)[:, None]
@@ -53,18 +55,23 @@ def fevers(herd: Hours, rule: FeverRule, ill_since: Mapping[str, float]) -> Iter
     barn_rise = np.nan_to_num(barn - _usual(barn[None], _RECENT_HOURS)[0])
 
     recent = _latest(excess, rule.lasting)
-    above_others = median(np.where(recent, excess, np.nan), 1, _FEWEST_READINGS)
+    readings = recent.sum(axis=1)
+    # A mean is steadier than a median, once no reading can lie far from that median.
+    middle = median(np.where(recent, excess, np.nan), 1, _FEWEST_READINGS)[:, None]
+    above_others = np.where(recent, excess.clip(middle - 1.5 * noise, middle + 1.5 * noise), 0).sum(1) / readings.clip(
+        1
+    )
     above_own = median(np.where(recent, excess + barn_rise, np.nan), 1)
     heat = median(np.where(recent, barn_rise, np.nan), 1).clip(0)
-    readings = recent.sum(axis=1)
-    needed = np.maximum(rule.rise + _HEAT_ALLOWANCE * heat, _NOISE_MULTIPLE * noise / np.sqrt(readings.clip(1)))
+    chance = noise * np.sqrt(1 / readings.clip(1) + 1 / np.isfinite(past).sum(axis=1).clip(1))
+    needed = np.maximum(rule.rise, _NOISE_MULTIPLE * chance) + _HEAT_ALLOWANCE * heat
     settled = median(np.where(_latest(excess, 2 * rule.lasting), excess, np.nan), 1, _FEWEST_READINGS)
-    for row in np.flatnonzero(np.isfinite(excess[:, -1])):
+    for row in np.flatnonzero(np.isfinite(excess[:, -1])).tolist():
         warm = recent[row] & (excess[row] >= rule.rise / 2)
         if above_others[row] >= needed[row] and above_own[row] >= rule.rise / 2 and warm[-1] and warm.sum() >= 3:
             message = (
-                f"{above_own[row]:.1f} °C above its own usual temperature, and {above_others[row]:.1f} °C further "
-                f"above usual than its neighbours, over {readings[row]} hourly readings."
+                f"{above_own[row]:.1f} °C above its own usual temperature over its last {readings[row]} rounds, "
+                f"and up by {above_others[row]:.1f} °C against its neighbours."
             )
             yield Verdict(herd.subjects[row], message, herd.time_of(int(warm.argmax())))
         elif max(settled[row], above_others[row]) < rule.rise / 3:

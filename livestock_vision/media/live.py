@@ -51,9 +51,9 @@ class Lag:
 
 def stream_frames(address: str) -> Generator[Arrival, None, None]:
     """An error never quotes the address, which may hold a password."""
+    options, now = _OPTIONS | {"max_pixels": str(MAX_PIXELS)}, time.monotonic()
     try:
-        options = _OPTIONS | {"max_pixels": str(MAX_PIXELS)}
-        with av.open(address, options=options, timeout=TIMEOUT_SECONDS, metadata_errors="ignore") as container:
+        with av.open(address, options=options, timeout=TIMEOUT_SECONDS) as container:
             if not container.streams.video:
                 raise InputError("the stream holds no video")
             lag, stream = Lag(), container.streams.video[0]
@@ -71,11 +71,15 @@ def stream_frames(address: str) -> Generator[Arrival, None, None]:
                 except av.InvalidDataError:
                     continue
                 for frame in frames:
-                    yield Arrival(clock, partial(frame.to_ndarray, format="rgb24"))
-    except av.ExitError:
-        raise InputError(f"no answer for {TIMEOUT_SECONDS} seconds") from None
+                    yield Arrival(clock, partial(_rgb, frame))
     except av.FFmpegError as error:
-        raise InputError(str(error.strerror)) from None
+        # FFmpeg reports a time-out as whatever it was doing at the time.
+        silent = time.monotonic() - now >= TIMEOUT_SECONDS
+        raise InputError(f"no answer for {TIMEOUT_SECONDS} seconds" if silent else str(error.strerror)) from None
+
+
+def _rgb(frame: av.VideoFrame) -> Array:
+    return frame.to_ndarray(format="rgb24")
 
 
 def camera_frames(device: int | str) -> Generator[Arrival, None, None]:
@@ -136,7 +140,7 @@ class Feed(threading.Thread):
             started = time.monotonic()
             try:
                 self._read()
-                self.problem = "the picture has stopped"
+                self.problem = None if self._stopping.is_set() else "the picture has stopped"
             except Exception as error:
                 # Another library's message may quote the address.
                 self.problem = str(error) if isinstance(error, InputError) else type(error).__name__

@@ -38,13 +38,13 @@ def read_config(path: str | Path) -> Config:
         cause = "is needed" if first["type"] == "missing" else cause_of(first["msg"]).strip()
         raise FileError(path, f"{key}: {cause}" if key else cause) from None
     for name, source in config.sources.items():
-        for place in [source.folder] if source.folder else source.video or ():
+        for place in source.places:
             if config.output.is_relative_to(place) or place.is_relative_to(config.output):
                 raise FileError(path, f"the output and what {name} watches lie one in the other; choose another output")
     return config
 
 
-def _refuse_repeats(node: yaml.Node, path: Path, seen: set[int]) -> None:
+def _refuse_repeats(node: yaml.Node | None, path: Path, seen: set[int]) -> None:
     """YAML would keep the last of two sources or stalls of one name, and say nothing."""
     if isinstance(node, yaml.MappingNode) and id(node) not in seen:
         seen.add(id(node))

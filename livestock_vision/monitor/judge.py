@@ -10,6 +10,7 @@ from livestock_vision.monitor.batch import CELSIUS, FRAMES, METRES, PIXELS, SEEN
 from livestock_vision.monitor.episodes import ABNORMAL, BARN_RISE, FEVER, LOW_ACTIVITY, NOT_SEEN, Episodes
 from livestock_vision.monitor.history import History
 from livestock_vision.monitor.settings import Config
+from livestock_vision.structures import Array
 
 _MARK = "(measure, pen, animal) = (?, ?, ?)"
 
@@ -52,7 +53,8 @@ class Judge:
         week, rules, episodes = self._history.week(measure, hour), self._rules, self.episodes
         herds = fever.neighbourhoods(week.only([bool(subject.animal) for subject in week.subjects]))
         if rules.fever:
-            ill = {alert["animal"]: alert["since"] for alert in episodes.open(FEVER)}
+            query = "SELECT animal, since, ifnull(ended, ?) AS until FROM alerts WHERE kind = ? AND until > ?"
+            ill = self._history.run(query, week.end, FEVER, week.time_of(0)).fetchall()
             episodes.settle(
                 FEVER, [v for herd in herds.values() for v in fever.fevers(herd, rules.fever, ill)], week.end
             )
@@ -79,7 +81,7 @@ class Judge:
     def _sign_verdicts(self, subject: Subject, measure: str, since: float) -> Iterator[tuple[float, Verdict]]:
         if rule := self._rules.abnormal:
             reach = signs.CALM_WINDOWS * rule.lasting
-            readings = np.reshape(self._history.readings(subject, measure, since - reach, np.inf), (-1, 3))
+            readings: Array = np.array(self._history.readings(subject, measure, since - reach, np.inf)).reshape(-1, 3)
             times = readings[:, 0]
             for row in np.flatnonzero(times >= since):
                 window = readings[np.searchsorted(times, times[row] - reach) : row + 1]
