@@ -3,17 +3,18 @@
 import json
 import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import livestock_vision as lv
-from livestock_vision.inference import choice
+from livestock_vision.inference import choice, engines
 from livestock_vision.training import export, layers
 from livestock_vision.training.rounding import STEPS, compensated
-from tests.builders import SMALL, TINY, class_folders, command, python, save, snapshot, write
+from tests.builders import SMALL, TINY, as_words, class_folders, command, python, save, snapshot, write
 from tests.test_isolation import COMMAND, NO_NETWORK, USER
-from tests.test_keypoints import QUICK, pens
 from tests.test_predict import PIXELS, finds_both
 
 
@@ -144,8 +145,29 @@ def test_int8_gives_the_same_without_vnni_whatever_the_cache_and_with_no_network
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, atol=0.3)
 
 
+def test_the_first_calls_of_any_engines_never_overlap():
+    inside, most = [], []
+
+    class Slow(engines._Threaded):
+        _outputs = ("x",)
+
+        def _prepare(self, shared):
+            return [True]
+
+        def _run(self, first, images):
+            inside.extend(first)
+            time.sleep(0.01)
+            most.append(len(inside))
+            del inside[: len(first)], first[:]
+            return [images]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda engine: engine(1), [Slow(), Slow()] * 2)) == [{"x": 1}] * 4
+    assert max(most) == 1
+
+
 def test_fit_exports_by_default_where_that_is_quick_and_connects_to_nothing(blobs, tmp_path):
-    words = [f"{key}={value}" for key, value in TINY.items() if key != "export"]
+    words = [*as_words(TINY), "export=auto", "model.name=test_resnet"]
     result = python(
         "-c", NO_NETWORK + COMMAND, "fit", "pig_ear", *words, f"data.root={blobs}", "output=r", cwd=tmp_path, env=USER
     )
@@ -159,27 +181,26 @@ class Dimmed(lv.ClassificationTask):
         return super().outputs(images * 0.5, batch)
 
 
-@pytest.mark.parametrize("task", ["keypoints", "identity", "subclass", "classical"])
+@pytest.mark.parametrize("task", ["identity", "subclass", "classical"])
 def test_each_kind_of_task_exports(task, tmp_path, monkeypatch):
     monkeypatch.setattr(export, "MOST_LOST", 1)
     settings = {"output": tmp_path / "run", "data.root": tmp_path / "data", "export": True}
-    if task == "keypoints":
-        pens(tmp_path / "data", [[(45, 48), (145, 48)], [(60, 48)]] * 8)
-        run = lv.train("pig_pose", QUICK | settings | {"trainer.max_epochs": 1})
-    else:
-        class_folders(tmp_path / "data", dict.fromkeys(("red", "blue", "green"), 14))
-        recipe, more = {
-            "identity": ("pig_face", SMALL),
-            "subclass": ("horse_colic", SMALL | {"task": f"{__name__}:Dimmed"}),
-            "classical": ("papers/pca_svm", {"model.components": 4}),
-        }[task]
-        run = lv.train(recipe, more | settings)
+    class_folders(tmp_path / "data", dict.fromkeys(("red", "blue", "green"), 14))
+    recipe, more = {
+        "identity": ("pig_face", SMALL | {"model.name": "test_resnet", "model.pretrained": False}),
+        "subclass": (
+            "horse_colic",
+            TINY | {"model.name": "test_vit", "data.image_size": 160, "task": f"{__name__}:Dimmed"},
+        ),
+        "classical": ("papers/pca_svm", {"model.components": 4}),
+    }[task]
+    run = lv.train(recipe, more | settings)
     variants = run.metrics["export"]["variants"]
     if task == "classical":
         assert "no neural layers" in variants["int8"]["left_out"] and lv.load(run.path).variant == "onnx"
         return
     trained, exact, quick = (lv.load(run.path, name) for name in ("onnx", "float32", "int8"))
-    assert len(quick.parts) == len(list(run.model.rglob("int8.xml"))) == 1 + (task == "keypoints")
+    assert (run.model / "fast/decoder.onnx").stat().st_size < (run.model / "fast/float.bin").stat().st_size / 4
     picture = trained.card.canvas.fit(next(trained.predict(tmp_path / "data")).frame)
     for name, expected in trained.outputs(picture).items():
         np.testing.assert_allclose(exact.outputs(picture)[name], expected, atol=0.02)

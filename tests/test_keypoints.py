@@ -98,6 +98,15 @@ def test_outputs_that_cannot_be_made_are_refused(herd, run, data, tmp_path):
     assert list(tmp_path.iterdir()) == [clip]
 
 
+def test_both_networks_are_exported_and_give_the_same_points(herd, tmp_path, monkeypatch):
+    monkeypatch.setattr("livestock_vision.training.export.MOST_LOST", 1)
+    lv.export(copy := shutil.copytree(herd.path, tmp_path / "copy"))
+    pixels, _ = pen(np.random.default_rng(7), [(45, 48), (145, 48)])
+    trained, quick = (lv.load(copy, name).predict_frame(pixels).poses.xy for name in ("onnx", "int8"))
+    assert len(list(copy.rglob("int8.xml"))) == 2 == len(trained)
+    np.testing.assert_allclose(np.sort(quick, axis=0), np.sort(trained, axis=0), atol=1)
+
+
 def test_other_data_is_matched_to_the_model_by_name(herd, tmp_path):
     pixels, truth = pen(np.random.default_rng(3), [(96, 48)])
     save(tmp_path / "a.png", pixels)

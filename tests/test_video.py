@@ -71,3 +71,10 @@ def test_real_clips(shared):
         assert sum(1 for _ in read_video(shared / "videos" / f"{name}.mp4")) == expected
     with pytest.raises(FileError, match=r"unfinished.mp4.*cut off"):
         next(read_video(shared / "videos" / "unfinished.mp4"))
+
+
+def test_a_cameras_name_in_another_encoding_does_not_matter(tmp_path):
+    path = video(tmp_path / "a.mkv", [np.zeros((32, 32, 3), np.uint8)] * 3)
+    assert b"Lavf" in (content := path.read_bytes())
+    path.write_bytes(content.replace(b"Lavf", "猪圈".encode("gbk")))
+    assert len(list(read_video(path))) == 3

@@ -15,6 +15,8 @@ from livestock_vision.structures import Array
 MAX_GRAPH_MB = 2048
 INPUT = "images"
 _CUDA = "CUDAExecutionProvider"
+_FIRST_CALL = threading.Lock()
+"""OpenVINO's Python binding sets itself up in its first call, and deadlocks if two threads make that at once."""
 
 
 class Engine(ABC):
@@ -28,18 +30,27 @@ class Engine(ABC):
 class _Threaded(Engine):
     """Any thread may call it. A worker gets its share of the cores, and any other caller all of them."""
 
+    on_gpu = False
+    _outputs: list[str]
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._prepared: dict[bool, Any] = {}
 
     @abstractmethod
     def _prepare(self, shared: bool) -> Any: ...
 
-    def _ready(self, shared: bool) -> Any:
-        with self._lock:
-            if shared not in self._prepared:
-                self._prepared[shared] = self._prepare(shared)
-            return self._prepared[shared]
+    @abstractmethod
+    def _run(self, prepared: Any, images: Array) -> Any:
+        """The outputs, in the order of `_outputs`."""
+
+    def __call__(self, images: Array) -> dict[str, Array]:
+        shared, arrays = in_worker() and not self.on_gpu, None
+        if shared not in self._prepared:
+            with _FIRST_CALL:
+                if shared not in self._prepared:
+                    arrays = self._run(prepared := self._prepare(shared), images)
+                    self._prepared[shared] = prepared
+        return dict(zip(self._outputs, arrays or self._run(self._prepared[shared], images), strict=True))
 
 
 def open_session(path: Path, threads: int, cuda: bool = False) -> Any:
@@ -63,17 +74,16 @@ class OnnxEngine(_Threaded):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
-        session = self._ready(shared=False)
+        session = self._whole = open_session(path, CORES, has_cuda())
         self.on_gpu = _CUDA in session.get_providers()
         self.shape, self._input = session.get_inputs()[0].shape, session.get_inputs()[0].name
         self._outputs = [output.name for output in session.get_outputs()]
 
     def _prepare(self, shared: bool) -> Any:
-        return open_session(self._path, CORES // WORKERS if shared else CORES, has_cuda())
+        return open_session(self._path, CORES // WORKERS) if shared else self._whole
 
-    def __call__(self, images: Array) -> dict[str, Array]:
-        session = self._ready(in_worker() and not self.on_gpu)
-        return dict(zip(self._outputs, session.run(self._outputs, {self._input: images}), strict=True))
+    def _run(self, prepared: Any, images: Array) -> Any:
+        return prepared.run(self._outputs, {self._input: images})
 
 
 @cache
@@ -106,9 +116,8 @@ class OpenVinoEngine(_Threaded):
         share = {"NUM_STREAMS": WORKERS, "INFERENCE_NUM_THREADS": CORES} if shared else {"PERFORMANCE_HINT": "LATENCY"}
         return openvino_core().compile_model(self._layers, "CPU", self._options | share | {"ENABLE_CPU_PINNING": False})
 
-    def __call__(self, images: Array) -> dict[str, Array]:
+    def _run(self, prepared: Any, images: Array) -> Any:
         if not (request := getattr(self._this_thread, "request", None)):
-            request = self._this_thread.request = self._ready(in_worker()).create_infer_request()
+            request = self._this_thread.request = prepared.create_infer_request()
         between = request.infer(images, share_inputs=True, share_outputs=True).to_tuple()
-        arrays = self._decoder.run(self._outputs, dict(zip(self._between, between, strict=True)))
-        return dict(zip(self._outputs, arrays, strict=True))
+        return self._decoder.run(self._outputs, dict(zip(self._between, between, strict=True)))

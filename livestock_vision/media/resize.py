@@ -10,8 +10,8 @@ from livestock_vision.media.scale import Scale, render
 from livestock_vision.structures import Array, Frame
 
 PAD_GREY = 114
-_SAMPLED_UP_TO = 1.3
-"""Shrinking by less than this, interpolation is as near to averaging as halving is."""
+_SAMPLED_UP_TO = 1.5
+"""Shrinking by no more than this, interpolation is close to averaging."""
 
 
 def pad_value(picture: Array) -> float:
@@ -31,7 +31,7 @@ def as_unit_rgb(picture: Array) -> Array:
 def resized(picture: Array, size: tuple[int, int]) -> Array:
     """Averaged where it shrinks. OpenCV averages quickly only by halves, so it first goes to a size that halves."""
     ratios = picture.shape[1] / size[0], picture.shape[0] / size[1]
-    across, down = (max(int(math.log2(ratio)), ratio > _SAMPLED_UP_TO) for ratio in ratios)
+    across, down = (max(0, math.ceil(math.log2(ratio / _SAMPLED_UP_TO))) for ratio in ratios)
     picture = cv2.resize(picture, (size[0] << across, size[1] << down))
     while across or down:
         across, down = max(across - 1, 0), max(down - 1, 0)

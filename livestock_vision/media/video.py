@@ -28,7 +28,7 @@ def read_video(path: Path) -> Iterator[Frame]:
     """Yield every frame that decodes. If any are missing, raise `FileError` after the last."""
     try:
         # A playlist saved under a video's name must not make FFmpeg open a connection.
-        container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+        container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
     except av.FFmpegError as error:
         cause = f"cannot be opened as a video ({error.strerror}); was the recording or the copy cut off?"
         raise FileError(path, cause) from error
@@ -39,7 +39,7 @@ def read_video(path: Path) -> Iterator[Frame]:
 
 
 def _frames(path: Path, container: InputContainer, stream: VideoStream) -> Iterator[Frame]:
-    check_pixels(path, stream.width, stream.height)
+    check_pixels(path, stream.codec_context.width, stream.codec_context.height)
     decoded = trimmed = damaged = 0
     start = float((stream.start_time or 0) * (stream.time_base or 0))
     time = None

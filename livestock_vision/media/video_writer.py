@@ -31,7 +31,7 @@ def video_writer(path: Path, size: tuple[int, int]) -> Iterator[Callable[[Image.
     with av.open(str(path.absolute()), "w", options=options) as container:
         stream = container.add_stream("libx264", _USUAL_RATE, {"preset": "veryfast", "bf": "0"})
         # H.264's usual colour format needs even sides.
-        stream.width, stream.height = (side + side % 2 for side in size)
+        stream.codec_context.width, stream.codec_context.height = (side + side % 2 for side in size)
         stream.codec_context.time_base = _TICK
         try:
             yield add

@@ -105,7 +105,9 @@ def _write(name: str, files: Path, trained: Predictor, dataset: Dataset) -> str 
     if not all(layers.has_layers(part.folder / GRAPH_FILE) for part in trained.parts):
         return "the model has no neural layers"
     folders = [files / part.folder.relative_to(trained.folder) for part in trained.parts]
-    samples = _samples(trained.folder, dataset.subset("train")) if name == "int8" else None
+    samples = _samples(trained.folder, dataset.subset("train")) if name == "int8" else []
+    if not all(samples):
+        return "the model finds no animal in the training images to calibrate on"
     try:
         for row, (part, folder) in enumerate(zip(trained.parts, folders, strict=True)):
             if not (folder / FLOAT_FILE).exists():

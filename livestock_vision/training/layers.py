@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -16,15 +17,16 @@ from livestock_vision.inference.variants import DECODER_FILE, FLOAT_FILE, INT8_F
 from livestock_vision.structures import Array
 from livestock_vision.training.rounding import round_convolutions
 
+_LEAST_DEPTH = {"Conv": 1, "Gemm": 1, "MatMul": 3}
+
 
 def _is_layer(node: Any) -> bool:
-    """Nodes are named after their modules, so a product deep among those is a transformer's.
+    """Nodes are named after their modules, so a product deep among those is a transformer's, and one in none
+    is scikit-learn's.
 
     YOLO's `dfl` is a convolution only in form: it gives the sides of the boxes.
     """
-    return (node.op_type in ("Conv", "Gemm") and "/dfl/" not in node.name) or (
-        node.op_type == "MatMul" and node.name.count("/") > 2
-    )
+    return node.name.count("/") >= _LEAST_DEPTH.get(node.op_type, math.inf) and "/dfl/" not in node.name
 
 
 def has_layers(graph: Path) -> bool:
