@@ -75,6 +75,7 @@ def test_real_clips(shared):
 
 def test_a_cameras_name_in_another_encoding_does_not_matter(tmp_path):
     path = video(tmp_path / "a.mkv", [np.zeros((32, 32, 3), np.uint8)] * 3)
-    assert b"Lavf" in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert b"Lavf" in content
     path.write_bytes(content.replace(b"Lavf", "猪圈".encode("gbk")))
     assert len(list(read_video(path))) == 3

@@ -17,7 +17,7 @@ from livestock_vision.inference.variants import DECODER_FILE, FLOAT_FILE, INT8_F
 from livestock_vision.structures import Array
 from livestock_vision.training.rounding import round_convolutions
 
-_LEAST_DEPTH = {"Conv": 1, "Gemm": 1, "MatMul": 3}
+_LEAST_DEPTH = {"Conv": 2, "Gemm": 2, "MatMul": 3}
 
 
 def _is_layer(node: Any) -> bool:
