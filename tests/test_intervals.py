@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, f1_score
 
 import livestock_vision as lv
 from livestock_vision.metrics.resampling import intervals, scores_by_group
@@ -60,6 +60,14 @@ def test_a_weight_of_two_scores_as_the_image_twice(seed, make):
 
 def answering(right):
     return test_class_scores.scorer([0] * len(right), np.where(np.c_[right], (0.9, 0.1), (0.1, 0.9)))
+
+
+def test_an_interval_holds_its_score_where_each_group_is_a_class():
+    rng, truth = np.random.default_rng(0), np.arange(30).repeat(10)
+    answers = np.where(rng.random(300) < 0.7, truth, rng.integers(30, size=300))
+    scorer = test_class_scores.scorer(truth.tolist(), np.eye(30)[answers])
+    low, high = intervals(scorer, truth)["macro_f1"]
+    assert low < f1_score(truth, answers, average="macro") < high
 
 
 def test_intervals_cover_the_true_rate_where_animals_differ():

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tifffile
 from PIL import Image
 
 from livestock_vision.structures import Array
@@ -27,6 +26,8 @@ class Spool:
         if pixels.dtype == np.uint8:
             Image.fromarray(pixels).save(content, "JPEG", quality=97, subsampling=0)
         else:
+            import tifffile
+
             tifffile.imwrite(content, pixels)
         (path := self.path / uuid.uuid4().hex).write_bytes(content.getvalue())
         return Stored(path, self)

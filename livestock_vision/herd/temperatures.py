@@ -15,6 +15,7 @@ from livestock_vision.herd.context import Context, Contexts
 from livestock_vision.herd.finders import Finder, LabelFinder, ModelFinder, View
 from livestock_vision.herd.settings import MeasureSettings
 from livestock_vision.herd.skin import BoxTemperatures, background_of, measure_box, pixel_bounds
+from livestock_vision.inference.workers import in_order
 from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.media.thermal.readers import conditions_in, own_picture, read_thermograms
 from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
@@ -116,7 +117,7 @@ class Thermometer:
 
 
 class Round:
-    """Everything that can be refused is refused on construction. Iterating measures one frame at a time."""
+    """Everything that can be refused is refused on construction. Iterating gives the frames in order."""
 
     def __init__(self, sources: Sources, settings: MeasureSettings, faults: Faults) -> None:
         self.settings = settings
@@ -137,16 +138,30 @@ class Round:
         self.calibration = Calibration.load(settings.calibration) if settings.calibration else None
 
     def __iter__(self) -> Iterator[MeasuredFrame]:
-        for file, located in zip(self.files, self._located, strict=True):
-            own = Faults()
-            with own.collecting():
-                for thermogram in read_thermograms(file, self.settings):
-                    with own.collecting():
-                        yield self._measure(located, thermogram)
-            self.faults.extend({str(fault): fault for fault in own}.values())
+        told = set()
+        for result in in_order(self._attempt, self._frames()):
+            if isinstance(result, MeasuredFrame):
+                yield result
+            elif str(result) not in told:
+                told.add(str(result))
+                self.faults.append(result)
         if self._contexts.reads:
             with self.faults.collecting():
                 self._contexts.reads.check_used()
+
+    def _frames(self) -> Iterator[tuple[Path, Thermogram] | FileError]:
+        """Read in one thread, which a user's reader may need."""
+        for file, located in zip(self.files, self._located, strict=True):
+            try:
+                yield from ((located, thermogram) for thermogram in read_thermograms(file, self.settings))
+            except FileError as fault:
+                yield fault
+
+    def _attempt(self, job: tuple[Path, Thermogram] | FileError) -> MeasuredFrame | FileError:
+        try:
+            return job if isinstance(job, FileError) else self._measure(*job)
+        except FileError as fault:
+            return fault
 
     def _measure(self, file: Path, thermogram: Thermogram) -> MeasuredFrame:
         stated = conditions_in(self.settings)._replace(**self._contexts.climate(file))

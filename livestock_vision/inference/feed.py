@@ -14,6 +14,7 @@ import numpy as np
 
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.media.images import check_pixels, is_image
+from livestock_vision.media.pace import Pace
 from livestock_vision.media.sources import find_media
 from livestock_vision.structures import Array, Frame
 
@@ -40,16 +41,12 @@ class Sampling:
             raise InputError("Give every or rate, not both.")
 
     def __call__(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        """At a rate, the first frame of each slot of time."""
-        last = None
+        pace = Pace(self.rate) if self.rate else None
         for position, frame in enumerate(frames):
-            if self.rate and position and frame.time is None:
+            if pace and position and frame.time is None:
                 raise FileError(frame.source, "its frames have no times, so take every nth frame instead of a rate")
-            # Containers round times to a millisecond.
-            slot = math.floor(((frame.time or 0) + 0.001) * self.rate) if self.rate else position // self.every
-            if slot != last:
+            if pace.due(frame.time or 0) if pace else not position % self.every:
                 yield frame
-            last = slot
 
 
 def as_frame(given: Array | Frame, index: int = 0) -> Frame:

@@ -13,6 +13,7 @@ import cv2
 
 from livestock_vision.errors import InputError
 from livestock_vision.media.images import MAX_PIXELS
+from livestock_vision.media.pace import Pace
 from livestock_vision.structures import Array
 
 STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -94,21 +95,6 @@ def camera_frames(device: int | str) -> Generator[Arrival, None, None]:
             yield Arrival(time.monotonic(), lambda: cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB))
     finally:
         capture.release()
-
-
-class Pace:
-    """Chooses frames at a steady rate from a quicker series."""
-
-    def __init__(self, frames_a_second: float) -> None:
-        self._step = 1 / frames_a_second
-        self._next = -math.inf
-
-    def due(self, clock: float) -> bool:
-        """Whether the frame at this time is wanted. The clock may jump either way."""
-        if self._next - 2 * self._step < clock < self._next - 1e-3:
-            return False
-        self._next = (self._next if abs(clock - self._next) < self._step else clock) + self._step
-        return True
 
 
 class Feed(threading.Thread):

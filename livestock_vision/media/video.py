@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-
-import av
-from av.container import InputContainer
-from av.video.stream import VideoStream
+from typing import TYPE_CHECKING
 
 from livestock_vision.errors import FileError, count
 from livestock_vision.media.images import check_pixels
 from livestock_vision.media.orientation import upright_pixels
 from livestock_vision.structures import Frame
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+    from av.video.stream import VideoStream
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"}
@@ -26,6 +27,9 @@ def is_video(path: Path) -> bool:
 
 def read_video(path: Path) -> Iterator[Frame]:
     """Yield every frame that decodes. If any are missing, raise `FileError` after the last."""
+    # It is slow to import, and a command that is given only images has no need of it.
+    import av
+
     try:
         # A playlist saved under a video's name must not make FFmpeg open a connection.
         container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
@@ -38,7 +42,9 @@ def read_video(path: Path) -> Iterator[Frame]:
         yield from _frames(path, container, container.streams.video[0])
 
 
-def _frames(path: Path, container: InputContainer, stream: VideoStream) -> Iterator[Frame]:
+def _frames(path: Path, container: "InputContainer", stream: "VideoStream") -> Iterator[Frame]:
+    import av
+
     check_pixels(path, stream.codec_context.width, stream.codec_context.height)
     decoded = trimmed = damaged = 0
     start = float((stream.start_time or 0) * (stream.time_base or 0))
@@ -77,12 +83,12 @@ def _frames(path: Path, container: InputContainer, stream: VideoStream) -> Itera
             raise FileError(path, f"its header promises {promised:.2f} s, but it ends at {end:.2f} s; {kept}")
 
 
-def _stated_duration(container: InputContainer, stream: VideoStream) -> float:
+def _stated_duration(container: "InputContainer", stream: "VideoStream") -> float:
     """Matroska states no frame count, but a length for the whole file and often one for each stream."""
     if "matroska" not in container.format.name:
         return 0.0
     try:
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
     except (KeyError, ValueError):
-        return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+        return (container.duration or 0) / 1e6 if len(container.streams) == 1 else 0.0
     return hours * 3600 + minutes * 60 + seconds

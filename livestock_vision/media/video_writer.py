@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
-import av
 from PIL import Image
 
 _TICK = Fraction(1, 90_000)
@@ -15,6 +14,8 @@ _USUAL_RATE = 25
 @contextmanager
 def video_writer(path: Path, size: tuple[int, int]) -> Iterator[Callable[[Image.Image, float | None], None]]:
     """A function that adds a picture, at a time in seconds, to a new H.264 file. With no time it follows the last."""
+    import av
+
     last = -1
 
     def add(picture: Image.Image, time: float | None) -> None:

@@ -39,9 +39,17 @@ def groups_of(dataset: Dataset) -> Array:
 
 
 def resamples(scorer: Scorer, groups: Array) -> dict[str, Array]:
-    """The main scores of many draws of whole groups. The draws are always the same, so two models' can be paired."""
+    """The main scores of many draws of whole groups. The draws are always the same, so two models' can be paired.
+
+    They are centred on the score itself. A draw lacks some animals, and where those are classes, macro F1 falls.
+    """
     total = int(groups.max()) + 1
-    return _weighted(scorer, np.random.default_rng(0).multinomial(total, np.full(total, 1 / total), _RESAMPLES), groups)
+    draws = np.random.default_rng(0).multinomial(total, np.full(total, 1 / total), _RESAMPLES)
+    found = _weighted(scorer, draws, groups)
+    for name, (score,) in scorer.weighted(np.ones((1, len(groups)))).items():
+        if not np.isnan(found[name]).all():
+            found[name] = (found[name] + score - np.nanmedian(found[name])).clip(0, 1)
+    return found
 
 
 def interval_of(values: Array, groups: int) -> list[float] | None:

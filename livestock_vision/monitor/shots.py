@@ -17,7 +17,7 @@ from livestock_vision.errors import FileError
 from livestock_vision.formats.times import time_in_name
 from livestock_vision.herd.hours import DAY
 from livestock_vision.media.frames import is_recording, read_frames
-from livestock_vision.media.live import Pace
+from livestock_vision.media.pace import Pace
 from livestock_vision.media.thermal.readers import own_picture, read_thermograms
 from livestock_vision.media.thermal.thermogram import Thermogram
 from livestock_vision.media.video import is_video

@@ -20,7 +20,7 @@ def variants_section(exported: Mapping[str, Any]) -> Section:
     ]
     split, names = columns[-1][0], listed(list(map(heading, judged)))
     own = listed([f"{heading(score)} of {cell(variants[chosen][split][score])}" for score in judged])
-    text = f"On this machine {chosen} predicts, with a {split} {own}. The other scores are those of onnx, as trained."
+    text = f"The variant {chosen} predicts, with a {split} {own}. The run's other scores are of onnx, as trained."
     notes = [f"{name} is not used: {row['left_out']}." for name, row in variants.items() if "left_out" in row]
     notes.append(f"Each machine takes the fastest variant that loses at most {MOST_LOST} {names} on val.")
     return Section("Variants", text, [Table(header, rows)], notes=notes)
