@@ -8,6 +8,7 @@ It takes about a quarter of an hour on two cores, which must be otherwise idle.
 """
 
 import argparse
+import json
 import shutil
 import time
 from collections import Counter
@@ -121,6 +122,9 @@ class Bench:
         if self.task == "detection":
             ears = "--model", run.path, "-o", out / "ears.csv"
             self.time("temperature", "temperature", data, *ears, floor=self.predicting)
+            barn = {"sources": {"robot": {"folder": str(data), "temperature": str(run.path), "settle": "0s"}}}
+            (out / "barn.yaml").write_text(json.dumps(barn))
+            self.time("watch", "monitor", out / "barn.yaml", "--once", floor=self.predicting)
             self.time("calibrate", "calibrate", self.pairs(), "--output", out / "farm.json")
             trials = "model.name=mobilenetv4_conv_small.e2400_r224_in1k", "data.image_size=96,128"
             self.time(

@@ -86,6 +86,18 @@ def test_a_video_gives_frames_and_bouts(merged, tmp_path):
     )
 
 
+def test_a_stop_keeps_the_bouts_so_far(merged, tmp_path):
+    def stop(frames):
+        if frames == 6:
+            raise KeyboardInterrupt
+
+    clip = video(tmp_path / "a.mp4", [np.zeros((48, 48, 3), np.uint8)] * 20)
+    with pytest.raises(KeyboardInterrupt):
+        lv.write_predictions(lv.load(merged.path), clip, tmp_path / "o.csv", on_progress=stop, every=2)
+    (bout,) = rows(tmp_path / "o-bouts.csv")
+    assert (bout["first_frame"], bout["last_frame"], bout["agreement"]) == ("0", "8", "1.0")
+
+
 def test_a_classifier_is_refused_where_boxes_or_a_gallery_are_needed(merged, paints, tmp_path):
     code, output = command("temperature", paints, "--model", merged.path, "--output", tmp_path / "t.csv")
     assert code == 2 and "needs a detector" in output

@@ -59,6 +59,7 @@ def test_a_variant_that_loses_on_val_is_removed_and_cannot_be_asked_for(copy, mo
         write_int8(folder, [np.full_like(samples[0], 0.45)])
 
     monkeypatch.setattr(layers, "write_int8", spoilt)
+    write(copy.model / ".fast-old/left by a kill", "")
     found = lv.export(copy.path)
     assert "it loses" in found["variants"]["int8"]["left_out"] and found["predicts"] != "int8"
     assert not list(copy.model.rglob("int8*")) and copy.report.read_text("utf-8").count("<h2>Variants") == 1
@@ -93,6 +94,8 @@ def test_one_changed_byte_or_a_missing_file_is_refused_by_name(copy, name):
     path.write_bytes(content)
     with pytest.raises(lv.InputError, match=f"{path.name}: is damaged"):
         lv.load(copy.path)
+    if name == "model.onnx":
+        assert command("export", copy.path)[0] == 2
     path.unlink()
     with pytest.raises(lv.InputError, match=f"{path.name}: is missing"):
         lv.load(copy.path)
@@ -143,6 +146,22 @@ def test_int8_gives_the_same_without_vnni_whatever_the_cache_and_with_no_network
     predict(XDG_CACHE_HOME=str(image), ONEDNN_MAX_CPU_ISA="AVX2")
     assert not (tmp_path / "home").exists()
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, atol=0.3)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_predicts_with_its_parents_model(exported, blobs):
+    script = f"""
+import os, signal, livestock_vision as lv
+model = lv.load({str(exported.path)!r}, "int8")
+count = lambda: len(list(model.predict({str(blobs)!r})))
+count()
+if not os.fork():
+    signal.alarm(60)
+    print(count(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert python("-c", script, env=USER | {"XDG_CACHE_HOME": str(exported.metrics_file)}).stdout == "48\n"
 
 
 def test_the_first_calls_of_any_engines_never_overlap():

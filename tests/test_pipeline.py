@@ -2,12 +2,13 @@
 
 import json
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import cv2
@@ -189,3 +190,30 @@ def test_track_numbers_follow_each_block_and_start_again_in_each_video(run, tmp_
         *((file, number) for file in ("a.mp4", "b.mp4") for number in "12"),
         ("c.png", ""),
     }
+
+
+def test_a_bad_frame_of_an_endless_camera_raises_at_once_or_is_recorded(run):
+    model, faults = lv.load(run.path), lv.Faults()
+
+    def camera():
+        for index in range(200):
+            yield PIXELS / 255 if index == 2 else PIXELS
+        pytest.fail("the camera was drained")
+
+    with pytest.raises(lv.InputError, match="holds float values"):
+        list(model.predict(camera()))
+    assert [found.frame.index for found in islice(model.predict(camera(), faults=faults), 4)] == [0, 1, 3, 4]
+    assert [fault.place for fault in faults] == ["array, frame 2"]
+
+
+@pytest.mark.parametrize("thinning", [{"every": 2}, {"rate": 5}])
+def test_cameras_that_take_turns_are_each_thinned(run, thinning):
+    frames = [lv.Frame(PIXELS, name, n, n / 10) for n in range(4) for name in "ab"]
+    found = lv.load(run.path).predict(frames, **thinning)
+    assert [(each.frame.source.name, each.frame.index) for each in found] == [("a", 0), ("b", 0), ("a", 2), ("b", 2)]
+
+
+def test_a_loaded_model_no_longer_needs_its_folder(run, tmp_path):
+    model = lv.load(shutil.copytree(run.model, tmp_path / "model"))
+    shutil.rmtree(tmp_path / "model")
+    assert finds_both(next(model.predict(PIXELS)))

@@ -30,6 +30,18 @@ stored (float[1,32,64,3] images) => (float[1,1,4] boxes, float[1,1] scores, int6
     brightest = ReduceMax(images)
     scores = Reshape(brightest, shape)
 }"""
+VARIANTS = """{"format_version": 1, "machine": "another", "latency_ms": {"onnx": 2.0, "float32": 1.0},
+"digests": {"model.onnx": "%s", "fast/float.xml": "%s"}}"""
+PORT = '<port id="{}" precision="FP32"><dim>1</dim><dim>32</dim><dim>64</dim><dim>3</dim></port>'
+LAYERS = f"""<?xml version="1.0"?><net name="stored" version="11"><layers>
+<layer id="0" name="in" type="Parameter" version="opset1"><data shape="1,32,64,3" element_type="f32"/>
+<output>{PORT.format(0)}</output></layer>
+<layer id="1" name="relu" type="ReLU" version="opset1"><input>{PORT.format(0)}</input>
+<output>{PORT.format(1)}</output></layer>
+<layer id="2" name="out" type="Result" version="opset1"><input>{PORT.format(0)}</input></layer></layers><edges>
+<edge from-layer="0" from-port="0" to-layer="1" to-port="0"/>
+<edge from-layer="1" from-port="1" to-layer="2" to-port="0"/>
+</edges></net>"""
 RECIPE = """task: detection
 seed: 0
 output: /elsewhere/run
@@ -99,6 +111,20 @@ def test_a_version_1_run_opens_and_predicts(tmp_path):
     assert list(found.labels.rows(found.classes)) == [("ear", 7, 0.75, 16, 8, 48, 40)]
     run = lv.Run(tmp_path)
     assert (run.recipe.trainer.max_time.seconds, run.images["test"]) == (300, {"cc"})
+
+
+def test_a_version_1_export_opens_and_predicts(tmp_path):
+    (
+        write(tmp_path / "model.json", CARD),
+        write(tmp_path / "fast/float.xml", LAYERS),
+        write(tmp_path / "fast/float.bin", ""),
+    )
+    for name in ("model.onnx", "fast/decoder.onnx"):
+        onnx.save(onnx.parser.parse_model(GRAPH), tmp_path / name)
+    digests = (hashlib.sha1((tmp_path / name).read_bytes()).hexdigest() for name in ("model.onnx", "fast/float.xml"))
+    write(tmp_path / "fast/variants.json", VARIANTS % tuple(digests))
+    found = lv.load(tmp_path, "float32").predict_frame(np.full((64, 128), 35.0))
+    assert list(found.labels.rows(found.classes)) == [("ear", 7, 0.75, 16, 8, 48, 40)]
 
 
 def test_a_version_1_gallery_opens_and_matches(tmp_path):

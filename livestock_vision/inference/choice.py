@@ -28,10 +28,17 @@ def choose(model: Path, wanted: str) -> Variant:
     if wanted not in (names := (FASTEST, ONNX, *LAYERS)):
         raise InputError(f"There is no variant {wanted!r}. {suggest(wanted, names)}")
     if wanted == ONNX or (wanted == FASTEST and not ((model / FAST).exists() and find_spec("openvino"))):
+        try:
+            record = Record.load(model)
+        # The trained graph needs no record.
+        except FileError:
+            return Variant()
+        record.check(model, GRAPH_FILE)
         return Variant()
     if not (model / FAST).exists():
         raise InputError(f"{model} has no variant but {ONNX}. Add the others with: livestock-vision export RUN")
     record = Record.load(model)
+    record.check(model)
     if wanted == FASTEST and has_cuda() and OnnxEngine(model / GRAPH_FILE).on_gpu:
         return Variant()
     usable = [name for name in runnable() if name in record.latency_ms]
@@ -102,7 +109,7 @@ def _latencies(model: Path, record: Record, names: list[str], kept: Path | None)
 
 def _kept_for(record: Record) -> Path | None:
     """A folder in the user's cache for this export on this processor. None where that cannot be written."""
-    key = hashlib.sha1((this_machine() + record.model_dump_json()).encode()).hexdigest()[:20]
+    key = hashlib.sha1(repr((this_machine(), record.digests, list(record.latency_ms))).encode()).hexdigest()[:20]
     try:
         (folder := cache_folder() / "compiled" / key).mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()

@@ -1,8 +1,9 @@
 """Running one graph: all of it in onnxruntime, or its layers in OpenVINO."""
 
+import os
 import threading
 from abc import ABC, abstractmethod
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ class _Threaded(Engine):
     _outputs: list[str]
 
     def __init__(self) -> None:
-        self._prepared: dict[bool, Any] = {}
+        self._prepared: dict[tuple[int, bool], Any] = {}
 
     @abstractmethod
     def _prepare(self, shared: bool) -> Any: ...
@@ -45,16 +46,23 @@ class _Threaded(Engine):
 
     def __call__(self, images: Array) -> dict[str, Array]:
         shared, arrays = in_worker() and not self.on_gpu, None
-        if shared not in self._prepared:
+        # A compiled model's threads do not survive a fork.
+        key = os.getpid(), shared
+        if key not in self._prepared:
             with _FIRST_CALL:
-                if shared not in self._prepared:
+                if key not in self._prepared:
                     arrays = self._run(prepared := self._prepare(shared), images)
-                    self._prepared[shared] = prepared
-        return dict(zip(self._outputs, arrays or self._run(self._prepared[shared], images), strict=True))
+                    self._prepared[key] = prepared
+        return dict(zip(self._outputs, arrays or self._run(self._prepared[key], images), strict=True))
 
 
-def open_session(path: Path, threads: int, cuda: bool = False) -> Any:
+def _read(path: Path) -> bytes:
     check_size(path, MAX_GRAPH_MB)
+    with parsing(path, "an ONNX model"):
+        return path.read_bytes()
+
+
+def _session(path: Path, graph: bytes, threads: int, cuda: bool = False) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = threads
@@ -62,7 +70,7 @@ def open_session(path: Path, threads: int, cuda: bool = False) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     providers = [*[(_CUDA, {"use_tf32": "0"})] * cuda, "CPUExecutionProvider"]
     with parsing(path, "an ONNX model", Exception):
-        return onnxruntime.InferenceSession(path, options, providers=providers)
+        return onnxruntime.InferenceSession(graph, options, providers=providers)
 
 
 def has_cuda() -> bool:
@@ -73,14 +81,14 @@ def has_cuda() -> bool:
 class OnnxEngine(_Threaded):
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._path = path
-        session = self._whole = open_session(path, CORES, has_cuda())
+        self._open = partial(_session, path, _read(path))
+        session = self._whole = self._open(CORES, has_cuda())
         self.on_gpu = _CUDA in session.get_providers()
         self.shape, self._input = session.get_inputs()[0].shape, session.get_inputs()[0].name
         self._outputs = [output.name for output in session.get_outputs()]
 
     def _prepare(self, shared: bool) -> Any:
-        return open_session(self._path, CORES // WORKERS) if shared else self._whole
+        return self._open(CORES // WORKERS) if shared else self._whole
 
     def _run(self, prepared: Any, images: Array) -> Any:
         return prepared.run(self._outputs, {self._input: images})
@@ -107,7 +115,7 @@ class OpenVinoEngine(_Threaded):
             self._layers = openvino_core().read_model(layers)
         self.shape = list(self._layers.input().shape)
         self._options = {"INFERENCE_PRECISION_HINT": precision, "CACHE_DIR": str(compiled or "")}
-        self._decoder = open_session(decoder, 1)
+        self._decoder = _session(decoder, _read(decoder), 1)
         self._between = [entry.name for entry in self._decoder.get_inputs()]
         self._outputs = [entry.name for entry in self._decoder.get_outputs()]
         self._this_thread = threading.local()

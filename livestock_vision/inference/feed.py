@@ -1,6 +1,7 @@
 """What a model is given: files, folders and arrays, as frames that a worker can read."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,21 +9,27 @@ from itertools import groupby, takewhile
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.media.images import check_pixels, is_image
 from livestock_vision.media.pace import Pace
+from livestock_vision.media.reduced import ReducedFrame
 from livestock_vision.media.sources import find_media
 from livestock_vision.structures import Array, Frame
 
 Inputs = str | Path | Array | Frame | Iterable[str | Path | Array | Frame]
 Reader = Callable[[Path], Iterator[Frame]]
-Pending = Callable[[], Frame]
-"""Gives a frame, or raises the `FileError` that stands in its place."""
 ARRAY = Path("array")
+
+
+class Job(NamedTuple):
+    read: Callable[[], Frame]
+    """Gives the frame, or raises the `FileError` that stands in its place."""
+    given: int | None = None
+    """The frame's index, if it came from the caller and not from a file."""
 
 
 @dataclass(frozen=True)
@@ -41,51 +48,57 @@ class Sampling:
             raise InputError("Give every or rate, not both.")
 
     def __call__(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        pace = Pace(self.rate) if self.rate else None
-        for position, frame in enumerate(frames):
-            if pace and position and frame.time is None:
+        """Frames of several cameras may come in turn, so each source is counted by itself."""
+        positions: Counter[Path] = Counter()
+        paces = defaultdict[Path, Pace](lambda: Pace(self.rate or 1))
+        for frame in frames:
+            position = positions[frame.source]
+            positions[frame.source] += 1
+            if self.rate and position and frame.time is None:
                 raise FileError(frame.source, "its frames have no times, so take every nth frame instead of a rate")
-            if pace.due(frame.time or 0) if pace else not position % self.every:
+            if paces[frame.source].due(frame.time or 0) if self.rate else not position % self.every:
                 yield frame
 
 
 def as_frame(given: Array | Frame, index: int = 0) -> Frame:
     """Grey or RGB. An alpha channel is dropped."""
-    if isinstance(given, Frame):
+    if isinstance(given, ReducedFrame):
         return given
-    shaped = isinstance(given, np.ndarray) and given.size and given.shape[2:] in ((), (1,), (3,), (4,))
-    if not shaped or given.ndim < 2 or given.dtype.kind not in "uif":
-        found = f"{given.dtype} shaped {given.shape}" if isinstance(given, np.ndarray) else type(given).__name__
+    frame = given if isinstance(given, Frame) else Frame(given, ARRAY, index)
+    pixels = frame.pixels
+    shaped = isinstance(pixels, np.ndarray) and pixels.size and pixels.shape[2:] in ((), (1,), (3,), (4,))
+    if not shaped or pixels.ndim < 2 or pixels.dtype.kind not in "uif":
+        found = f"{pixels.dtype} shaped {pixels.shape}" if isinstance(pixels, np.ndarray) else type(pixels).__name__
         raise InputError(f"A frame is a numpy array of height x width, or height x width x 3 for RGB; got {found}.")
-    check_pixels(ARRAY, given.shape[1], given.shape[0])
-    return Frame(given if given.ndim == 2 else given[..., :3] if given.shape[2] > 1 else given[..., 0], ARRAY, index)
+    if pixels.shape[2:] in ((1,), (4,)) or not isinstance(frame.source, Path):
+        pixels = pixels if pixels.ndim == 2 else pixels[..., :3] if pixels.shape[2] > 1 else pixels[..., 0]
+        frame = replace(frame, pixels=pixels, source=Path(frame.source))
+    check_pixels(frame.source, *frame.size)
+    return frame
 
 
-def feed(inputs: Inputs, read: Reader, sampling: Sampling, faults: Faults, failed: Container[str]) -> Iterator[Pending]:
+def feed(inputs: Inputs, read: Reader, sampling: Sampling, faults: Faults, failed: Container[str]) -> Iterator[Job]:
     """An image is decoded by the worker that takes it. A recording is decoded here, since its frames come in turn.
 
-    A recording or a stream of arrays is given up once its source is among `failed`.
+    A recording is given up once its path is among `failed`.
     """
-
-    def taken(frames: Iterable[Frame]) -> Iterator[Frame]:
-        return takewhile(lambda frame: str(frame.source) not in failed, sampling(frames))
-
     one = not isinstance(inputs, Iterable) or isinstance(inputs, str) or getattr(inputs, "ndim", 4) < 4
     many: Any = [inputs] if one else inputs
     for named, group in groupby(many, lambda each: isinstance(each, str | PathLike)):
         if not named:
-            for frame in taken(as_frame(each, index) for index, each in enumerate(group)):
+            for frame in sampling(as_frame(each, index) for index, each in enumerate(group)):
                 # A camera may fill the same array again before a worker has come to it.
-                yield partial(replace, frame, pixels=frame.pixels.copy())
+                yield Job(partial(Frame, frame.pixels.copy(), frame.source, frame.index, frame.time), frame.index)
             continue
         for path in find_media(group, faults):
             if is_image(path):
-                yield partial(next, read(path))
+                yield Job(partial(next, read(path)))
                 continue
             try:
-                yield from (partial(replace, frame) for frame in taken(read(path)))
+                for frame in takewhile(lambda frame: str(frame.source) not in failed, sampling(read(path))):
+                    yield Job(partial(replace, frame))
             except FileError as fault:
-                yield partial(_fail, fault)
+                yield Job(partial(_fail, fault))
 
 
 def _fail(fault: FileError) -> Frame:

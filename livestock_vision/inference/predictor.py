@@ -6,7 +6,7 @@ from pathlib import Path
 
 from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
-from livestock_vision.inference.feed import Inputs, Pending, Sampling, as_frame, feed
+from livestock_vision.inference.feed import Inputs, Job, Sampling, as_frame, feed
 from livestock_vision.inference.variants import Variant
 from livestock_vision.inference.workers import in_order
 from livestock_vision.media.frames import read_frames
@@ -68,16 +68,20 @@ class Predictor:
 
         Of a video or a stream of arrays, it takes `every` nth frame, or `rate` frames a second.
         A bad file does not stop the rest. Its fault is added to `faults`, or, without that,
-        raised as an `InputError` after the last prediction.
+        raised as an `InputError` after the last prediction. For a bad array that is raised at once.
         """
         threshold, found = self._threshold(confidence), Faults() if faults is None else faults
         read = partial(read_frames, radiometric=self.card.canvas.radiometric, view=self.view)
 
-        def answer(pending: Pending) -> Prediction | FileError:
+        def answer(job: Job) -> Prediction | FileError:
             try:
-                return self.predict_frame(pending(), threshold)
+                return self.predict_frame(job.read(), threshold)
             except FileError as fault:
-                return fault
+                if job.given is None:
+                    return fault
+                if faults is None:
+                    raise
+                return FileError(f"{fault.place}, frame {job.given}", fault.cause)
 
         failed: set[str] = set()
         for result in in_order(answer, feed(sources, read, Sampling(every, rate), found, failed)):

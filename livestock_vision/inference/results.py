@@ -1,7 +1,7 @@
 """Writing predictions as they come: a CSV table, and pictures with the labels drawn."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,14 +88,31 @@ def write_predictions(
         predictions = map(recorded, tracked(stream) if track else stream)
         if issubclass(kind, Category) and any(map(is_recording, files)):
             bouts = table.enter_context(ResultTable(output.with_stem(f"{output.stem}-bouts"), Bout.COLUMNS))
-            for bout in find_bouts(predictions, shortest_bout):
-                bouts.write([bout.row()])
-                written.bouts = bouts.path
+            written.bouts = _write_bouts(predictions, shortest_bout, bouts)
         else:
             deque(predictions, maxlen=0)
     if not written.frames:
         written.faults.raise_if_any("Nothing was predicted. The input")
     return written
+
+
+def _write_bouts(predictions: Iterable[Prediction], shortest: float, table: ResultTable) -> Path | None:
+    """A video's bouts are known only at its end, so a stop is taken as the end before it is passed on."""
+    stop = path = None
+
+    def until_stopped() -> Iterator[Prediction]:
+        nonlocal stop
+        try:
+            yield from predictions
+        except KeyboardInterrupt as interrupt:
+            stop = interrupt
+
+    for bout in find_bouts(until_stopped(), shortest):
+        table.write([bout.row()])
+        path = table.path
+    if stop:
+        raise stop
+    return path
 
 
 def _rows(prediction: Prediction, track: bool) -> list[tuple[Any, ...]]:

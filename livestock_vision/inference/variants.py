@@ -62,11 +62,13 @@ class Record(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, model: Path) -> Self:
-        """A damaged weight would still run, and give wrong answers, so every file is checked."""
-        record = read_versioned(model / FAST / RECORD_FILE, cls, FORMAT_VERSION)
-        found = cls.of(model, model / FAST, "", {}).digests
-        for name, digest in record.digests.items():
-            if found.get(name) != digest:
+        return read_versioned(model / FAST / RECORD_FILE, cls, FORMAT_VERSION)
+
+    def check(self, model: Path, only: str = "") -> None:
+        """A damaged weight would still run, and give wrong answers. `only` is how the names to check end."""
+        found = self.of(model, model / FAST, "", {}).digests
+        for name, digest in self.digests.items():
+            if name.endswith(only) and found.get(name) != digest:
                 cause = "is damaged, or has changed since the export" if name in found else "is missing"
-                raise FileError(model / name, f"{cause}; copy the model again, or export it again")
-        return record
+                again = ", or export it again" * name.startswith(FAST)
+                raise FileError(model / name, f"{cause}; copy the model again{again}")

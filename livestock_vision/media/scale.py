@@ -79,6 +79,8 @@ def render(frame: Frame, scale: Scale | None) -> Array:
     pixels = frame.pixels
     if pixels.dtype == np.uint8:
         return pixels
+    if np.isnan(pixels.flat[0]) and np.isnan(pixels).all():
+        raise FileError(frame.source, "every pixel is NaN")
     scale = check_fit(frame.source, scale, _depth_of(pixels), np.nanmin(pixels), np.nanmax(pixels))
     picture = (pixels.astype(np.float32) - scale.low) / (scale.high - scale.low)
     return np.nan_to_num(picture, copy=False).clip(0, 1)

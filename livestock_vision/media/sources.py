@@ -2,11 +2,12 @@
 
 import glob
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
 from natsort import natsorted
 
-from livestock_vision.errors import Faults
+from livestock_vision.errors import Faults, InputError
 from livestock_vision.files import absolute, walk
 from livestock_vision.media.frames import is_recording, is_still
 from livestock_vision.media.thermal.readers import own_picture, read_grids
@@ -21,6 +22,8 @@ def find_media(sources: Sources, faults: Faults, temperatures: bool = False) -> 
     """
     found: list[Path] = []
     for source in [sources] if isinstance(sources, str | Path) else sources:
+        if not isinstance(source, str | PathLike):
+            raise InputError(f"A source here is a file or a folder; got {type(source).__name__}.")
         path = Path(source).expanduser()
         # Windows shells pass wildcards on unexpanded.
         matches = [path] if path.exists() else [Path(p) for p in natsorted(glob.glob(str(path)))]  # noqa: PTH207

@@ -154,8 +154,9 @@ def _install(scratch: Path, model: Path, latency_ms: Mapping[str, float]) -> Non
         for path in scratch.rglob(Path(file).with_suffix(".*").name):
             path.unlink()
     Record.of(model, scratch, this_machine(), latency_ms).save(scratch)
+    shutil.rmtree(old := model / f".{FAST}-old", ignore_errors=True)
     if (model / FAST).exists():
-        (model / FAST).rename(old := scratch.with_name(f"{scratch.name}-old"))
-        shutil.rmtree(old)
+        (model / FAST).rename(old)
     if kept:
         scratch.rename(model / FAST)
+    shutil.rmtree(old, ignore_errors=True)
