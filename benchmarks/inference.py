@@ -9,6 +9,7 @@ a few minutes each; with --keep they stay in that folder for the next time. The 
 import json
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +24,7 @@ from ultralytics_predictor import EXPORTS
 import livestock_vision as lv
 from livestock_vision.inference.workers import in_order
 
-ROUNDS = 3
+ROUNDS, TURNS = 2, 3
 PIGS = ("pig_ear", "pig-pen", "data.classes=pig")
 YOLO = ("model.name=yolo11n", "model.pretrained=false", "data.image_size=320")
 RUNS = {
@@ -80,18 +81,25 @@ class Bench:
         return measure([PEER, "predict", *map(str, words)], exports / name / "result.json")
 
     def detection(self) -> None:
-        print("\n| Side | Test mAP | Images/s | Video frames/s | Graph alone |\n|---|---|---|---|---|")
+        """The sides take turns, since a shared machine's speed drifts. The peer's two fastest exports go on."""
+        scores, rates = {}, defaultdict(list)
         for name in EXPORTS:
-            score = self.pigs.peer_scores(self.peer(name, 1, self.sources[0], confidence=0.001))["map"]
-            images, video = self.peer(name, ROUNDS, *self.sources).result["rates"]
-            print(f"| ultralytics YOLO11n, {name} | {score:.3f} | {images:.0f} | {video:.0f} | |", flush=True)
-        for name in ("yolo", "pen"):
-            for variant, row in self.run(name).metrics["export"]["variants"].items():
-                if variant != "float32" and "left_out" not in row:
-                    model = lv.load(self.run(name).path, variant)
-                    rates = *(self.rate(model, source) for source in self.sources), bare_rate(model, self.sources[0])
-                    cells = " | ".join(f"{rate:.0f}" for rate in rates)
-                    print(f"| ours, {name}, {variant} | {row['test']['map']:.3f} | {cells} |", flush=True)
+            scores[name] = self.pigs.peer_scores(self.peer(name, 1, self.sources[0], confidence=0.001))["map"]
+            rates[name].append(self.peer(name, 2, *self.sources).result["rates"])
+        fastest, models = sorted(rates, key=lambda name: -rates[name][0][0])[:2], {}
+        for name, variant in (("yolo", "bf16"), ("yolo", "int8"), ("pen", "onnx"), ("pen", "int8")):
+            if "left_out" not in (row := self.run(name).metrics["export"]["variants"][variant]):
+                scores[side := f"ours, {name}, {variant}"] = row["test"]["map"]
+                models[side] = lv.load(self.run(name).path, variant)
+        for _ in range(TURNS):
+            for name in fastest:
+                rates[name].append(self.peer(name, 2, *self.sources).result["rates"])
+            for side, model in models.items():
+                rates[side].append([*(self.rate(model, s) for s in self.sources), bare_rate(model, self.sources[0])])
+        print("\n| Side | Test mAP | Images/s | Video frames/s | Graph alone |\n|---|---|---|---|---|")
+        for side, turns in rates.items():
+            cells = " | ".join(f"{statistics.median(each):.0f}" for each in zip(*turns[-TURNS:], strict=True))
+            print(f"| {side} | {scores[side]:.3f} | {cells} |", flush=True)
 
     def cold(self) -> None:
         image, sides = min(self.sources[0].iterdir()), {}

@@ -54,7 +54,8 @@ def write_layers(graph: Path, folder: Path) -> None:
     between, parts = sorted(before & varying & decoded), Extractor(model)
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(parts.extract_model(between, outputs), folder / DECODER_FILE)
-    layers = openvino_core().read_model(parts.extract_model(inputs, between).SerializeToString())
+    # Unlike reading, converting joins SiLU's two nodes, which then run inside their convolution.
+    layers = openvino.convert_model(io.BytesIO(parts.extract_model(inputs, between).SerializeToString()))
     openvino.save_model(layers, folder / FLOAT_FILE, compress_to_fp16=False)
 
 
