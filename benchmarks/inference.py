@@ -99,7 +99,7 @@ class Bench:
         print("\n| Side | Test mAP | Images/s | Video frames/s | Graph alone |\n|---|---|---|---|---|")
         for side, turns in rates.items():
             cells = " | ".join(f"{statistics.median(each):.0f}" for each in zip(*turns[-TURNS:], strict=True))
-            print(f"| {side} | {scores[side]:.3f} | {cells} |", flush=True)
+            print(f"| {'ultralytics, ' * (side in EXPORTS)}{side} | {scores[side]:.3f} | {cells} |", flush=True)
 
     def cold(self) -> None:
         image, sides = min(self.sources[0].iterdir()), {}

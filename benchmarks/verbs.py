@@ -115,7 +115,10 @@ class Bench:
             self.time("export", "export", run.path, floor=self.exporting)
         self.time("evaluate", "evaluate", run.path, floor=lambda: self.decoding + self.network("onnx", "test"))
         self.time("load write_predictions", "predict", run.path, data, "-o", out / "found.csv", floor=self.predicting)
-        self.time("suggest", "suggest", data, "-o", out / "next", floor=lambda: self.decoding)
+        (footage := out / "unlabelled").mkdir()
+        for number, file in enumerate(self.files):
+            (footage / f"{number}{file.suffix}").hardlink_to(file)
+        self.time("suggest", "suggest", footage, "-o", out / "next", floor=lambda: self.decoding)
         if self.task == "identity":
             generate_faces(out / "new", 1, seed=SEED + 1)
             self.time("load enrol", "gallery", "add", run.path, "new", out / "new")

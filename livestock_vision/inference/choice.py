@@ -86,9 +86,9 @@ def time_variants(model: Path, files: Path, names: Iterable[str], seconds: float
         return round(1000 * (time.perf_counter() - started), 3)
 
     turns = [graphs for graphs in engines.values() for _ in range(WORKERS)]
-    rounds, deadline = [list(in_order(milliseconds, turns))], time.monotonic() + seconds
+    rounds, deadline = [list(in_order(milliseconds, turns, WORKERS))], time.monotonic() + seconds
     while time.monotonic() < deadline and len(rounds) < _MOST_ROUNDS:
-        rounds.append(list(in_order(milliseconds, turns)))
+        rounds.append(list(in_order(milliseconds, turns, WORKERS)))
     best = np.reshape(rounds, (len(rounds), len(engines), -1)).min(axis=(0, 2))
     return dict(zip(engines, best.tolist(), strict=True))
 

@@ -14,8 +14,10 @@ Result = TypeVar("Result")
 CORES = cv2.getNumberOfCPUs()
 """Those that this process may use, by its affinity and its container's quota."""
 WORKERS = min(CORES, 8)
-"""More would only wait for Python's lock."""
-_WAITING = 4 * WORKERS
+"""How many run a network at once. More would only wait for Python's lock."""
+_THREADS = 2 * WORKERS
+"""A thread that waits for Python's lock would leave its core idle, a fifth of the time."""
+_WAITING = 2 * _THREADS
 _this_thread = threading.local()
 
 
@@ -24,12 +26,12 @@ def in_worker() -> bool:
     return hasattr(_this_thread, "works")
 
 
-def in_order(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int = _THREADS) -> Iterator[Result]:
     """Like `map`. The caller's thread draws the jobs and takes the results while the workers go on.
 
     A whole frame for each core is quicker than one frame shared among them. Only a few jobs are drawn ahead.
     """
-    pool = ThreadPoolExecutor(WORKERS, initializer=setattr, initargs=(_this_thread, "works", True))
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "works", True))
     waiting: deque[Future[Result]] = deque()
     try:
         for future in _submitted(pool, work, jobs):

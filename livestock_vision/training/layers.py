@@ -54,8 +54,10 @@ def write_layers(graph: Path, folder: Path) -> None:
     between, parts = sorted(before & varying & decoded), Extractor(model)
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(parts.extract_model(between, outputs), folder / DECODER_FILE)
-    # Unlike reading, converting joins SiLU's two nodes, which then run inside their convolution.
-    layers = openvino.convert_model(io.BytesIO(parts.extract_model(inputs, between).SerializeToString()))
+    body = parts.extract_model(inputs, between)
+    # Converting joins SiLU's two nodes, which then run inside their convolution. Without them, reading is as good.
+    has_silu, content = any(node.op_type == "Sigmoid" for node in body.graph.node), body.SerializeToString()
+    layers = openvino.convert_model(io.BytesIO(content)) if has_silu else openvino_core().read_model(content)
     openvino.save_model(layers, folder / FLOAT_FILE, compress_to_fp16=False)
 
 
