@@ -82,6 +82,23 @@ def test_a_fever_is_one_episode_however_long_and_a_relapse_is_another():
     assert 30 < first[2] < 38 and 130 < first[3] < 145 and 170 < second[2] < 178 and second[3] is None
 
 
+def test_a_round_that_comes_late_completes_a_later_hours_fever():
+    celsius = barn(hours=121)
+    celsius[3, 96:] += 1
+    celsius[:, np.arange(121) % 12 > 0] = np.nan
+    readings = hourly("celsius", celsius)
+    late = [reading for reading in readings if reading.time == START + 108 * HOUR]
+    others = [reading for reading in readings if reading not in late]
+    assert alerts(others) == [] and alerts(others, late) == [("fever", "3", 121, None)]
+
+
+def test_a_reading_from_last_year_does_not_have_every_hour_since_judged_again(monkeypatch):
+    judged = []
+    monkeypatch.setattr(Judge, "_temperatures", lambda self, measure, hour: judged.append(hour - START // HOUR))
+    alerts(hourly("celsius", barn(sows=1)), [Reading(START - 8760 * HOUR, "0", "celsius", 37, 1)])
+    assert judged == [*range(96), -8760]
+
+
 def test_two_rounds_a_day_and_a_camera_for_each_stall_are_enough():
     celsius = barn(hours=160)
     celsius[3, 115:] += 1

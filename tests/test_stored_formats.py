@@ -76,7 +76,7 @@ CREATE TABLE animals (key PRIMARY KEY, name);
 CREATE TABLE files (id INTEGER PRIMARY KEY, source, path, size, modified, digest, opening, start, first_reading,
     last_reading, fault, read_at, UNIQUE (source, path));
 CREATE TABLE sources (name PRIMARY KEY, heard, last_frame, frames, dropped, sightings, unnamed, problem);
-CREATE TABLE unjudged (measure, pen, animal, since, PRIMARY KEY (measure, pen, animal));
+CREATE TABLE unjudged (measure, pen, animal, since, PRIMARY KEY (measure, pen, animal, since));
 CREATE TABLE pictures (pen, animal, topic, slot, source, time, stored, jpeg, UNIQUE (animal, pen, topic, slot));
 CREATE TABLE alerts (id INTEGER PRIMARY KEY, key, kind, pen, animal, topic, message, since, time, confirmed, ended,
     ending, raised, delivery, attempts, failure);

@@ -18,6 +18,8 @@ from livestock_vision.monitor.batch import LEVELS, SIGN, Batch
 
 FORMAT_VERSION = 1
 HISTORY_FILE = "history.sqlite"
+_HOURS_JUDGED_AGAIN = 48
+"""After a late reading. To go through all that follow a file from last year would hold up today's alerts."""
 
 
 class History:
@@ -86,11 +88,11 @@ class History:
         return self.one("SELECT name FROM animals WHERE key = ?", folded(name))
 
     def _sum_up(self, touched: list[tuple[Any, ...]]) -> None:
-        """Work out again each hour that these readings fall in, and leave them for the rules."""
+        """Work out again each hour that these readings fall in."""
         earliest: dict[tuple[str, int, str, str], float] = {}
         for at, pen, animal, measure in sorted(touched, reverse=True):
             earliest[measure, int(at // HOUR), pen, animal] = at
-        for key, since in earliest.items():
+        for key in earliest:
             measure, hour, pen, animal = key
             rows = self.readings(Subject(pen, animal), measure, hour * HOUR, (hour + 1) * HOUR)
             if rows:
@@ -99,10 +101,19 @@ class History:
                 self.run("REPLACE INTO hours VALUES (?, ?, ?, ?, ?, ?)", *key, value, sum(seconds))
             else:
                 self.run("DELETE FROM hours WHERE (measure, hour, pen, animal) = (?, ?, ?, ?)", *key)
-            self.run(
-                "INSERT INTO unjudged VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET since = min(since, excluded.since)",
-                *(measure, *((pen, animal) if measure.startswith(SIGN) else ("", "")), since),
-            )
+        self._leave_for_rules(earliest)
+
+    def _leave_for_rules(self, earliest: dict[tuple[str, int, str, str], float]) -> None:
+        marks = [(m, pen, animal, since) for (m, _, pen, animal), since in earliest.items() if m.startswith(SIGN)]
+        hours: dict[str, set[int]] = {}
+        for measure, hour, _, _ in earliest:
+            if not measure.startswith(SIGN):
+                hours.setdefault(measure, set()).add(hour)
+        for measure, own in hours.items():
+            query = "SELECT DISTINCT hour FROM hours WHERE measure = ? AND hour > ? AND hour <= ?"
+            later = {hour for (hour,) in self.run(query, measure, min(own), max(own) + _HOURS_JUDGED_AGAIN)}
+            marks += [(measure, "", "", hour * HOUR) for hour in own | later]
+        self._database.executemany("INSERT OR IGNORE INTO unjudged VALUES (?, ?, ?, ?)", marks)
 
     def readings(self, subject: Subject, measure: str, start: float, end: float) -> list[sqlite3.Row]:
         """Time, value and seconds, from `start` up to `end`."""

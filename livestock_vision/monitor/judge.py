@@ -1,18 +1,16 @@
 """Takes the rules through the history in the order of the readings' own times, however late those arrive."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from livestock_vision.herd import fever, signs
-from livestock_vision.herd.hours import HOUR, Subject, Verdict
+from livestock_vision.herd.hours import HOUR, MINUTE, Subject
 from livestock_vision.monitor.batch import CELSIUS, FRAMES, METRES, PIXELS, SEEN, SIGN
 from livestock_vision.monitor.episodes import ABNORMAL, BARN_RISE, FEVER, LOW_ACTIVITY, NOT_SEEN, Episodes
 from livestock_vision.monitor.history import History
 from livestock_vision.monitor.settings import Config
 from livestock_vision.structures import Array
-
-_MARK = "(measure, pen, animal) = (?, ?, ?)"
 
 
 class Judge:
@@ -29,23 +27,22 @@ class Judge:
     def step(self, horizon: Callable[[str], float]) -> bool:
         """Judge an hour of each measure, if it ends before that measure's `horizon`. False if none was due."""
         history, worked = self._history, False
-        for measure, pen, animal, since in history.run("SELECT * FROM unjudged").fetchall():
-            hour = None
-            if measure in self._hourly:
-                hour = history.one(
-                    "SELECT min(hour) FROM hours WHERE measure = ? AND hour >= ?", measure, since // HOUR
-                )
-                if hour is not None and (hour + 1) * HOUR > horizon(measure):
-                    continue
+        query = "SELECT measure, pen, animal, min(since) FROM unjudged GROUP BY measure, pen, animal"
+        for measure, pen, animal, since in history.run(query).fetchall():
+            hour, is_sign, rules = int(since // HOUR), measure.startswith(SIGN), self._hourly.get(measure)
+            end = (hour + 1) * HOUR if rules or is_sign else np.inf
+            if rules and end > horizon(measure):
+                continue
             with history.changing():
-                if hour is not None:
-                    self._hourly[measure](measure, hour)
-                    history.run(f"UPDATE unjudged SET since = ? WHERE {_MARK}", (hour + 1) * HOUR, measure, pen, animal)
+                history.run(
+                    "DELETE FROM unjudged WHERE (measure, pen, animal) = (?, ?, ?) AND since < ?",
+                    *(measure, pen, animal, end),
+                )
+                if rules:
+                    rules(measure, hour)
                     self.episodes.tidy_pictures()
-                else:
-                    if measure.startswith(SIGN):
-                        self._sign(Subject(pen, animal), measure, since)
-                    history.run(f"DELETE FROM unjudged WHERE {_MARK}", measure, pen, animal)
+                elif is_sign:
+                    self._sign(Subject(pen, animal), measure, since, end)
             worked = True
         return worked
 
@@ -73,17 +70,14 @@ class Judge:
             seen = self._history.week(SEEN, hour)
             self.episodes.settle(NOT_SEEN, signs.unseen(seen, self._history.week(measure, hour), rule), seen.end)
 
-    def _sign(self, subject: Subject, measure: str, since: float) -> None:
-        name = measure.removeprefix(SIGN)
-        for at, verdict in self._sign_verdicts(subject, measure, since):
-            self.episodes.settle(ABNORMAL, [verdict], at, name)
-
-    def _sign_verdicts(self, subject: Subject, measure: str, since: float) -> Iterator[tuple[float, Verdict]]:
+    def _sign(self, subject: Subject, measure: str, since: float, end: float) -> None:
+        """At each reading from `since` to `end`, and at the later ones whose windows reach back to those."""
         if rule := self._rules.abnormal:
-            reach = signs.CALM_WINDOWS * rule.lasting
-            readings: Array = np.array(self._history.readings(subject, measure, since - reach, np.inf)).reshape(-1, 3)
+            name, reach = measure.removeprefix(SIGN), signs.CALM_WINDOWS * rule.lasting
+            rows = self._history.readings(subject, measure, since - reach, end + reach)
+            readings: Array = np.array(rows).reshape(-1, 3)
             times = readings[:, 0]
             for row in np.flatnonzero(times >= since):
                 window = readings[np.searchsorted(times, times[row] - reach) : row + 1]
-                if verdict := signs.abnormal(subject, measure.removeprefix(SIGN), window, rule):
-                    yield times[row] + min(readings[row, 2], 60), verdict
+                if verdict := signs.abnormal(subject, name, window, rule):
+                    self.episodes.settle(ABNORMAL, [verdict], times[row] + min(readings[row, 2], MINUTE), name)

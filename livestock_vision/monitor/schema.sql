@@ -30,9 +30,9 @@ CREATE TABLE sources (
     problem TEXT
 );
 
--- The earliest reading of each measure that the rules have yet to see.
+-- The hours that the rules have yet to see, each from its earliest new reading. Only a sign has a pen and an animal.
 CREATE TABLE unjudged (
-    measure TEXT, pen TEXT, animal TEXT, since REAL NOT NULL, PRIMARY KEY (measure, pen, animal)
+    measure TEXT, pen TEXT, animal TEXT, since REAL, PRIMARY KEY (measure, pen, animal, since)
 ) WITHOUT ROWID;
 
 -- The latest pictures of each subject, from which an alert takes its evidence.
