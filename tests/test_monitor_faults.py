@@ -2,19 +2,23 @@
 
 import base64
 import json
+import math
 import os
 import re
 import shutil
 import subprocess
 import sys
 import threading
+from datetime import UTC
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
 
 import livestock_vision as lv
 from livestock_vision.media import live
-from livestock_vision.monitor import history, service, sources, webhook
+from livestock_vision.monitor import history, inbox, service, sources, webhook
+from livestock_vision.monitor.config import read_config
 from tests import barns, cameras
 from tests.barns import RED, config, pen, query, robot, stamp, thermal, totals, until, watching
 from tests.builders import command, rows, video, write
@@ -241,3 +245,18 @@ def test_the_page_fits_a_phone_and_names_stay_text(tmp_path):
         "curves": [True] * 5,
         "stale": True,
     }
+
+
+def test_a_camera_that_never_pauses_does_not_hold_up_the_alerts_for_good(tmp_path, monkeypatch):
+    clock, held = [1000], []
+    monkeypatch.setattr(inbox, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    files = inbox.Inbox(read_config(robot(tmp_path, source={"settle": "3s"})).sources["cam"], UTC, lambda *_: False)
+    for second in range(0, 1000, 2):
+        clock[0] = 1000 + second
+        path = write(tmp_path / f"in/a_{stamp(seconds=second)}.tiff", "")
+        files.look(again=True)
+        files._known[path].found = files._known[path].changed = clock[0]
+        while file := files.next(lambda *_: False):
+            files.done(file), file.path.unlink()
+        held.append(files.horizon() < math.inf)
+    assert len(files) == 2 and all(held[:250]) and not any(held[350:])

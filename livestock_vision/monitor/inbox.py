@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from livestock_vision.errors import Faults
 from livestock_vision.files import folded, walk
 from livestock_vision.formats.times import time_in_name
+from livestock_vision.herd.hours import MINUTE
 from livestock_vision.media.frames import is_recording, is_still
 from livestock_vision.monitor.settings import Source
 from livestock_vision.monitor.timezones import instant
@@ -23,6 +24,8 @@ _FILES_A_STEP = 200
 _LOOKING_SHARE = 0.05
 _GROWING = 30
 """Seconds after which a file that keeps changing no longer holds up the alerts, or the end of a single pass."""
+_CROWDED = 10 * MINUTE
+"""Nor do files that come without a pause for this long: there would always be one that has yet to settle."""
 
 
 def stamp_of(path: Path) -> Stamp | None:
@@ -53,7 +56,7 @@ class Inbox:
         self._settling: list[Waiting] = []
         self._ready: list[Waiting] = []
         self._looking: Iterator[None] | None = None
-        self._next_look = self._next_check = self._spent = 0.0
+        self._next_look = self._next_check = self._spent = self._calm = 0.0
 
     def look(self, again: bool) -> bool:
         """Go a little further through the folders, a twentieth of the time at most. False if there was no need."""
@@ -136,9 +139,13 @@ class Inbox:
 
     def horizon(self) -> float:
         """No file that is about to be read is older than this."""
+        now, settling = time.monotonic(), self._earliest_settling()
+        if not self.looks or not self._calm or settling == math.inf:
+            self._calm = now
         if not self.looks:
             return -math.inf
-        return min(self._ready[0].taken if self._ready else math.inf, self._earliest_settling())
+        crowded = now > self._calm + _CROWDED + self._source.settle
+        return min(self._ready[0].taken if self._ready else math.inf, math.inf if crowded else settling)
 
     def __len__(self) -> int:
         return len(self._known)
