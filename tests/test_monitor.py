@@ -155,6 +155,15 @@ def test_the_hour_that_comes_twice_is_told_by_the_files_date(tmp_path):
     assert times == ["2025-10-26T02:00:00+02:00", "2025-10-26T02:00:00+01:00"]
 
 
+def test_a_recording_from_the_hour_that_comes_twice_goes_by_its_start(tmp_path):
+    (tmp_path / "in").mkdir()
+    start = datetime(2025, 10, 26, 0, 30, tzinfo=UTC).timestamp()
+    clip = video(tmp_path / "in/2025-10-26-02-30-00.mkv", [pen()] * 2, [0, 3600])
+    os.utime(clip, (0, start + 3600))
+    watch(config(tmp_path, {"video": "in", "detect": barns.pig_finder(tmp_path)}, timezone="Europe/Copenhagen"))
+    assert query(tmp_path, "SELECT min(time) FROM readings") == [(start,)]
+
+
 def test_a_time_comes_from_the_camera_or_else_from_the_files_date(tmp_path):
     exif = Image.Exif()
     exif.get_ifd(0x8769)[0x9003] = "2025:05:05 00:00:00"

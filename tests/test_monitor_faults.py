@@ -9,13 +9,15 @@ import shutil
 import subprocess
 import sys
 import threading
-from datetime import UTC
+import time
+from datetime import UTC, datetime
 from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
 
 import livestock_vision as lv
+from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media import live
 from livestock_vision.monitor import history, inbox, service, sources, webhook
 from livestock_vision.monitor.config import read_config
@@ -260,3 +262,43 @@ def test_a_camera_that_never_pauses_does_not_hold_up_the_alerts_for_good(tmp_pat
             files.done(file), file.path.unlink()
         held.append(files.horizon() < math.inf)
     assert len(files) == 2 and all(held[:250]) and not any(held[350:])
+
+
+@pytest.mark.parametrize("cause", ["not a number", "out of memory"])
+def test_a_model_that_fails_on_a_live_picture_costs_that_picture(tmp_path, monkeypatch, cause):
+    predict, mended = Predictor.predict_frame, threading.Event()
+
+    def failing(*arguments):
+        found = predict(*arguments)
+        if not mended.is_set():
+            if cause == "out of memory":
+                raise RuntimeError(cause)
+            found.boxes.xyxy[:] = math.nan
+        return found
+
+    def camera(_):
+        while not threading.Event().wait(0.01):
+            yield live.Arrival(time.monotonic(), lambda: pen((RED, 8, 8)))
+
+    monkeypatch.setattr(Predictor, "predict_frame", failing)
+    monkeypatch.setattr(sources, "camera_frames", camera)
+    monkeypatch.setattr(service, "CHECK_SECONDS", 0)
+    with watching(config(tmp_path, {"camera": "0", "fps": 50, "detect": barns.pig_finder(tmp_path)})) as said:
+        until(lambda: cause in str(said))
+        mended.set()
+        until(lambda: "cam: works again" in said)
+    assert totals(tmp_path)["", "frames"] > 0 and totals(tmp_path)["", "distance_pixels"] == 0
+
+
+def test_a_file_with_a_wild_date_costs_that_file(tmp_path):
+    os.utime(thermal(tmp_path / f"in/good_{stamp()}.tiff", 36), (0, 1e10))
+    thermal(tmp_path / "in/reset_2000-01-01-00-05-00.tiff", 37)
+    (fault,) = lv.watch(robot(tmp_path), once=True).faults
+    assert "is dated 2000-01-01" in fault.cause and {animal for animal, _ in totals(tmp_path)} == {"", "good"}
+
+
+def test_a_recording_whose_times_leap_into_the_future_is_cut_there(tmp_path):
+    (tmp_path / "in").mkdir()
+    video(tmp_path / f"in/{datetime.now(UTC):%Y%m%d-%H%M%S}.mkv", [pen()] * 3, [0, 1, 200_000])
+    (fault,) = lv.watch(config(tmp_path, {"folder": "in", "detect": barns.pig_finder(tmp_path)}), once=True).faults
+    assert "is dated" in fault.cause and totals(tmp_path)["", "frames"] == 2

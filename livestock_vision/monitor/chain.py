@@ -82,6 +82,8 @@ class Chain:
             if (np.min(outline, axis=0) >= size).any():
                 raise FileError(shot.file or "the picture", f"is {size[0]} x {size[1]}, so {name} lies outside it")
         boxes, poses = self._find(shot, size)
+        if not np.isfinite(boxes.xyxy).all():
+            raise FileError(shot.file or "the picture", "got a box from the model that is not a number")
         tracks = self._tracker.update(boxes) if self._tracker else np.zeros(len(boxes), int)
         animals = list(map(Animal, boxes.xyxy, tracks.tolist(), self._names(shot, boxes, tracks)))
         for animal, pose in zip(animals, poses, strict=True):

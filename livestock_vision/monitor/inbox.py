@@ -33,7 +33,8 @@ def stamp_of(path: Path) -> Stamp | None:
         status = path.stat()
     except OSError:
         return None
-    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+    # A Windows share gives the year 1601 for a date that it lacks, which SQLite's integers cannot hold.
+    return (status.st_size, min(max(status.st_mtime_ns, 0), 2**63 - 1)) if stat.S_ISREG(status.st_mode) else None
 
 
 @dataclass(order=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import repeat
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -24,6 +24,9 @@ from livestock_vision.media.video import is_video
 from livestock_vision.monitor.settings import Source
 from livestock_vision.monitor.timezones import instant, iso
 from livestock_vision.structures import Frame
+
+_EARLIEST = datetime(2001, 1, 1, tzinfo=UTC).timestamp()
+"""A camera that has lost its clock starts again from 1970, 1980 or 2000."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,20 @@ def read_shots(path: Path, source: Source, zone: ZoneInfo, radiometric: Collecti
     """`radiometric` is how each model wants its frames. A recording is thinned to the source's rate."""
     ways = sorted(radiometric)[: None if own_picture(path) else 1]
     thermograms = read_thermograms(path, source.temperature) if source.temperature else repeat(None)
-    modified, pace = path.stat().st_mtime, Pace(source.fps)
-    start = first = None
+    pace, start, first = Pace(source.fps), None, None
     for thermogram, *frames in zip(thermograms, *(read_frames(path, way) for way in ways), strict=False):
         own = thermogram.time if thermogram else None
         if start is None:
             stated = (own or _exif_time(path) or time_in_name(path.name)) if source.clock == "auto" else None
-            start, first = instant(stated, zone, modified) if stated else modified - _length(path), own
-            if start > time.time() + DAY:
-                raise FileError(path, f"is dated {iso(start, zone)}; set the camera's clock, or use clock: modified")
+            begun = path.stat().st_mtime - _length(path)
+            start, first = instant(stated, zone, begun) if stated else begun, own
         offset = (own - first).total_seconds() if own and first else frames[0].time if frames else None
         if offset is None and is_video(path):
             raise FileError(path, "its frames carry no times; have the camera save MP4 or MKV")
+        if not _EARLIEST < (taken := start + (offset or 0)) < time.time() + DAY:
+            raise FileError(path, f"is dated {iso(taken, zone)}; set the camera's clock, or use clock: modified")
         if offset is None or not is_recording(path) or pace.due(offset):
-            yield Shot(start + (offset or 0), tuple(frames), thermogram, path)
+            yield Shot(taken, tuple(frames), thermogram, path)
 
 
 def _exif_time(path: Path) -> datetime | None:

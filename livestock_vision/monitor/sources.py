@@ -120,7 +120,7 @@ class FileWatcher(Watcher):
             self._misfit = None if fits else "identify.pattern does not fit the newest file's name"
         # Whatever one file does to a decoder or a model, it costs that file alone.
         except Exception as error:
-            outcome.fault = storable(error.cause if isinstance(error, FileError) else f"cannot be read ({error})")
+            outcome.fault = _cause(error)
         self._last = None if moving else self._last
         outcome.batch = self._tally.take()
         yield outcome
@@ -168,8 +168,8 @@ class LiveWatcher(Watcher):
             try:
                 self._see(Shot(newest[0], (Frame(newest[1], Path(self.name)),)), True, 10)
                 self._heard, self._fault = time.monotonic(), None
-            except FileError as error:
-                self._fault = f"the picture {error.cause}"
+            except Exception as error:
+                self._fault = f"the picture {_cause(error)}"
         return newest is not None
 
     def close_minute(self) -> None:
@@ -193,6 +193,10 @@ class LiveWatcher(Watcher):
 
     def silence(self) -> float | None:
         return time.monotonic() - self._heard
+
+
+def _cause(error: Exception) -> str:
+    return storable(error.cause if isinstance(error, FileError) else f"cannot be read ({error})")
 
 
 def address_of(name: str, source: Source) -> str:
