@@ -188,14 +188,37 @@ def test_a_file_counts_once_whatever_becomes_of_it(tmp_path):
     assert temperatures(tmp_path) == [("a", 36), ("b", 37), ("b", 38)]
 
 
+def test_a_copy_counts_once_and_a_corrected_name_moves_the_reading(tmp_path):
+    path, file = robot(tmp_path), thermal(tmp_path / f"in/a_{stamp()}.tiff", 36)
+    watch(path)
+    for sow in "ba":
+        file = file.rename(file.with_name(f"{sow}_{stamp()}.tiff"))
+        watch(path)
+        assert temperatures(tmp_path) == [(sow, 36)]
+    shutil.copy(file, file.with_stem(f"{file.stem} (1)"))
+    watch(path)
+    assert query(tmp_path, "SELECT animal, seconds FROM hours WHERE measure = 'celsius'") == [("a", 1)]
+
+
+def test_a_file_that_is_copied_again_is_no_longer_shown_as_failed(tmp_path):
+    path, file = robot(tmp_path), thermal(tmp_path / f"in/a_{stamp()}.tiff", 36)
+    whole = file.read_bytes()
+    for content in (whole, b"", whole):
+        file.write_bytes(content)
+        watch(path)
+        assert ("Files that failed" in (tmp_path / "out/index.html").read_text("utf-8")) == (not content)
+    assert temperatures(tmp_path) == [("a", 36)]
+
+
 def test_a_recording_that_was_cut_short_is_replaced_by_the_whole(tmp_path):
     noise = np.random.default_rng(0).integers(0, 90, (40, 48, 96, 3), np.uint8)
     clip = film(tmp_path, list(noise), "clip.mkv")
     whole, path = clip.read_bytes(), config(tmp_path, {"folder": "in", "detect": barns.pig_finder(tmp_path)})
-    clip.write_bytes(whole[: len(whole) // 2])
-    assert watch(path).faults and 0 < totals(tmp_path)["", "frames"] < 40
-    clip.write_bytes(whole)
-    assert not watch(path).faults and totals(tmp_path)["", "frames"] == 40
+    for _ in range(2):
+        clip.write_bytes(whole[: len(whole) // 2])
+        assert watch(path).faults and 0 < totals(tmp_path)["", "frames"] < 40
+        clip.write_bytes(whole)
+        assert not watch(path).faults and totals(tmp_path)["", "frames"] == 40
     assert query(tmp_path, "SELECT sum(value) FROM hours WHERE measure = 'frames'") == [(40,)]
 
 

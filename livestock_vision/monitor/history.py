@@ -77,7 +77,7 @@ class History:
         return range(first, first + len(batch.readings))
 
     def withdraw(self, first: int, last: int) -> None:
-        """Take back the readings of a file that has turned out to be unfinished."""
+        """Take back the readings of a file that has turned out to be unfinished or misnamed."""
         rows = self.run("SELECT time, pen, animal, measure FROM readings WHERE id BETWEEN ? AND ?", first, last)
         touched = list(map(tuple, rows))
         self.run("DELETE FROM readings WHERE id BETWEEN ? AND ?", first, last)

@@ -6,11 +6,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from livestock_vision.files import MB
+from livestock_vision.files import MB, folded
 from livestock_vision.formats.times import time_in_name
 from livestock_vision.monitor.batch import Batch, storable
 from livestock_vision.monitor.history import History
-from livestock_vision.monitor.inbox import Stamp
+from livestock_vision.monitor.inbox import Stamp, stamp_of
 
 
 @dataclass
@@ -67,7 +67,8 @@ class Ledger:
         earlier = history.run("SELECT * FROM files WHERE (source, path) = (?, ?)", self._source, key).fetchone()
         history.run(
             "INSERT INTO files (source, path, size, modified, read_at) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-            "SET size = excluded.size, modified = excluded.modified, read_at = excluded.read_at",
+            "SET size = excluded.size, modified = excluded.modified, read_at = excluded.read_at, "
+            "fault = CASE WHEN size = excluded.size THEN fault END",
             *(self._source, key, *outcome.stamp, time.time()),
         )
         if batch is None:
@@ -75,13 +76,32 @@ class Ledger:
         file = history.one("SELECT id FROM files WHERE (source, path) = (?, ?)", self._source, key)
         history.run("UPDATE files SET fault = ? WHERE id = ?", outcome.fault, file)
         if batch.frames:
-            # The same recording, now longer or whole. Anything else under an old name is a new picture.
-            grown = earlier and earlier["opening"] == outcome.opening and earlier["size"] < outcome.stamp[0]
-            if earlier and (grown or earlier["start"] == batch.start):
+            # More or less of the same recording. Anything else under an old name is a new picture.
+            if earlier and (earlier["opening"] == outcome.opening or earlier["start"] == batch.start):
                 history.withdraw(earlier["first_reading"], earlier["last_reading"])
-            ids = history.add(self._source, self._pen, batch, file)
+            is_new = self._supersedes_twins(outcome, batch)
+            ids = history.add(self._source, self._pen, batch, file) if is_new else range(0)
             history.run(
                 "UPDATE files SET (digest, opening, start, first_reading, last_reading) = (?, ?, ?, ?, ?) WHERE id = ?",
                 *(outcome.digest, outcome.opening, batch.start, ids.start, ids.stop - 1, file),
             )
         return not earlier or earlier["fault"] != outcome.fault
+
+    def _supersedes_twins(self, outcome: Outcome, batch: Batch) -> bool:
+        """False if it was read under another name. If it was renamed for another animal, that reading is withdrawn."""
+        history, animals = self._history, {folded(reading.animal) for reading in batch.readings}
+        query = "SELECT * FROM files WHERE digest = ? AND +source = ? AND start = ? AND path != ?"
+        for twin in history.run(query, outcome.digest, self._source, batch.start, self._key(outcome.path)).fetchall():
+            ids = twin["first_reading"], twin["last_reading"]
+            moved = stamp_of(self._root / twin["path"]) != (twin["size"], twin["modified"])
+            named = {folded(name) for (name,) in history.run("SELECT animal FROM readings WHERE id BETWEEN ? AND ?", *ids)}
+            if animals <= named and (moved or time_in_name(outcome.path.name)):
+                return False
+            if moved:
+                history.withdraw(*ids)
+                history.run(
+                    "UPDATE files SET size = -1, digest = NULL, opening = NULL, start = NULL, first_reading = NULL, "
+                    "last_reading = NULL WHERE id = ?",
+                    twin["id"],
+                )
+        return True
