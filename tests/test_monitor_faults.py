@@ -13,14 +13,18 @@ import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 import pytest
 
 import livestock_vision as lv
+from livestock_vision.files import claim_folder
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media import live
 from livestock_vision.monitor import history, inbox, service, sources, webhook
 from livestock_vision.monitor.config import read_config
+from livestock_vision.monitor.settings import Identify
+from livestock_vision.monitor.tags import Tags
 from tests import barns, cameras
 from tests.barns import RED, config, pen, query, robot, stamp, thermal, totals, until, watching
 from tests.builders import command, rows, video, write
@@ -302,3 +306,39 @@ def test_a_recording_whose_times_leap_into_the_future_is_cut_there(tmp_path):
     video(tmp_path / f"in/{datetime.now(UTC):%Y%m%d-%H%M%S}.mkv", [pen()] * 3, [0, 1, 200_000])
     (fault,) = lv.watch(config(tmp_path, {"folder": "in", "detect": barns.pig_finder(tmp_path)}), once=True).faults
     assert "is dated" in fault.cause and totals(tmp_path)["", "frames"] == 2
+
+
+def test_a_restart_waits_for_a_folder_and_a_table_that_are_not_back_yet(tmp_path):
+    path = robot(tmp_path, source={"identify": {"reads": "reads.csv"}})
+    assert "reads.csv: no such file" in command("monitor", path)[1]
+    reads = write(tmp_path / "reads.csv", "time,animal\n2025-05-05 00:00:00,14\n")
+    lv.watch(path, once=True)
+    (tmp_path / "in").rmdir(), reads.rename(tmp_path / "away.csv")
+    with watching(path) as said:
+        assert "cannot be listed" in str(said)
+        os.utime(thermal(tmp_path / f"back/{stamp()}.tiff", 36), (1e9, 1e9))
+        (tmp_path / "back").rename(tmp_path / "in")
+        until(lambda: "reads.csv: no such file" in str(said))
+        (tmp_path / "away.csv").rename(reads)
+        until(lambda: totals(tmp_path))
+    assert totals(tmp_path)["14", "celsius"] == 36
+
+
+def test_files_wait_while_the_table_ends_in_half_a_tag(tmp_path):
+    for ending, age, waits in (("", 30, True), ("4\n", 30, False), ("", 3600, False)):
+        reads = write(tmp_path / "reads.csv", f"time,animal\n2025-05-05 00:00:00,sow-1{ending}")
+        os.utime(reads, (0, time.time() - age))
+        assert Tags(Identify(reads=reads), UTC).awaited(modified=0, waited=0) == waits
+
+
+def test_a_read_names_no_one_in_the_hour_that_comes_twice(tmp_path):
+    reads = write(tmp_path / "reads.csv", "time,animal\n2025-10-26 02:30:00,a\n2025-10-26 03:30:00,b\n")
+    tags = Tags(Identify(reads=reads), ZoneInfo("Europe/Copenhagen"))
+    names = [tags.read_at(datetime(2025, 10, 26, hour, 30, tzinfo=UTC).timestamp()) for hour in range(3)]
+    assert names == [None, None, "b"]
+
+
+def test_an_output_that_cannot_be_locked_is_named(tmp_path):
+    claim_folder(tmp_path / "out", "monitor"), (tmp_path / "out/.lock").mkdir()
+    code, output = command("monitor", robot(tmp_path), "--once")
+    assert code == 2 and "out: cannot be written" in output
