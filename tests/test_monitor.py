@@ -222,6 +222,17 @@ def test_a_recording_that_was_cut_short_is_replaced_by_the_whole(tmp_path):
     assert query(tmp_path, "SELECT sum(value) FROM hours WHERE measure = 'frames'") == [(40,)]
 
 
+def test_patterns_a_tolerance_and_a_fixed_zone_are_taken_as_people_write_them(tmp_path):
+    for second, suffix in enumerate(("tiff", "tif")):
+        thermal(tmp_path / f"in/{stamp(seconds=second)}.{suffix}", 36)
+    write(tmp_path / "reads.csv", "time,animal\n2025-05-05 00:00:50,a\n")
+    source = {"identify": {"reads": "reads.csv", "tolerance": "1m"}, "timezone": "UTC+1"}
+    assert "no file's name fits" in command("monitor", robot(tmp_path, source=source | {"files": "tiff"}), "--once")[1]
+    watch(robot(tmp_path, source=source | {"files": "*.tiff, *.tif"}))
+    assert temperatures(tmp_path) == [("a", 36)] * 2
+    assert query(tmp_path, "SELECT min(time) FROM readings") == [(START.timestamp() - 3600,)]
+
+
 SOURCE = "sources:\n  cam:\n    folder: in\n    detect: pigs\n"
 STREAM = "sources:\n  cam:\n    detect: pigs\n    stream: "
 
@@ -234,6 +245,7 @@ STREAM = "sources:\n  cam:\n    detect: pigs\n    stream: "
         (SOURCE + "    clasify: x", "sources.cam: unknown setting clasify. Did you mean classify?"),
         (SOURCE + "    settle: 5", "sources.cam.settle: give a time with its unit"),
         (SOURCE + "    zones: {a: [0.1, 0.1, 0.5, 0.5]}", "sources.cam.zones.a: give pixels"),
+        (SOURCE + "    zones: {a: [400, 300, 100, 80]}", "as [left, top, right, bottom]"),
         (SOURCE + "    classify: pigs", "is a model for detect, not for classify"),
         (SOURCE + "    identify: {pattern: '{round}'}", "needs {animal}"),
         (SOURCE + "  Cam: {}", "line 5: repeats a name"),

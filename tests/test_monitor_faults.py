@@ -139,7 +139,8 @@ def test_an_alert_outlives_a_dead_webhook_and_a_restart_and_is_sent_once(tmp_pat
     dead = f"http://127.0.0.1:{cameras.free_port()}/hook/pathsecret"
     code, output = command("monitor", robot(tmp_path, webhook={"url": dead, "token": "${BARN_TOKEN}"}), "--once")
     assert code == 0 and "failed (no connection)" in output and "Still to go to the webhook: 1 alert" in output
-    assert b"secret" not in written(tmp_path)
+    assert b"secret" not in written(tmp_path) and b"it is owed 1 alert" in written(tmp_path)
+    assert not lv.watch(robot(tmp_path), once=True).unsent and b"it is owed" not in written(tmp_path)
 
     with barns.webhook(None, 500, 307) as hook:
         path = robot(tmp_path, webhook={"url": hook.url, "token": "${BARN_TOKEN}", "timeout": "0.5s"})

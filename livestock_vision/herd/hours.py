@@ -18,13 +18,13 @@ _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 _SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)", re.IGNORECASE)
 
 
-def _seconds(value: Any) -> float:
+def seconds_in(value: Any) -> float:
     if not (match := _SPAN.fullmatch(str(value).strip())):
         raise ValueError("give a time with its unit, such as 90s, 10m, 6h or 30d")
     return float(match[1]) * _UNITS[match[2][0].lower()]
 
 
-Span = Annotated[float, BeforeValidator(_seconds)]
+Span = Annotated[float, BeforeValidator(seconds_in)]
 """Seconds, written with a unit."""
 
 

@@ -14,8 +14,11 @@ _SPOTS = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 
 def _outline(value: Any) -> Any:
     try:
-        numbers = np.array(value.replace(",", " ").split() if isinstance(value, str) else value, float).ravel()
+        numbers = np.array(value.replace(",", " ").split() if isinstance(value, str) else value, float)
         corners = numbers.reshape(-1, 2)
+        # Four numbers that run backwards are a corner with a width and a height.
+        if not np.isfinite(numbers).all() or (numbers.shape == (4,) and (corners[0] > corners[1]).any()):
+            raise ValueError
     except (ValueError, TypeError):
         corners = np.zeros((0, 2))
     if len(corners) == 2:

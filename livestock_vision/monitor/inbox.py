@@ -87,10 +87,15 @@ class Inbox:
         self.problem = str(faults[0]) if faults else None
 
     def _files(self, faults: Faults) -> Iterator[Path]:
-        source = self._source
+        source, fitted = self._source, set[bool]()
         for place in source.places:
             for _, files in walk(place, sorted, faults) if source.folder or place.is_dir() else [(place, [place])]:
-                yield from (file for file in files if fnmatchcase(folded(file.name), folded(source.files)))
+                for file in files:
+                    fitted.add(fits := any(fnmatchcase(folded(file.name), folded(name)) for name in source.files))
+                    if fits:
+                        yield file
+        if fitted == {False}:
+            faults.add("files", "no file's name fits it; give patterns such as *.tiff")
 
     def next(self, awaited: Callable[[float, float], bool]) -> Waiting | None:
         """The oldest file that has stopped changing. `awaited` holds one back, given its date and its wait so far."""

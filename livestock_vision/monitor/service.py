@@ -113,7 +113,8 @@ class Service:
         result.frames.update({watcher.name: watcher.frames for watcher in self._watchers})
         result.dropped.update({watcher.name: watcher.feed.dropped for watcher in self._live})
         result.unread = sum(len(watcher.inbox) for watcher in self._files)
-        result.unsent = self._history.one("SELECT count(*) FROM alerts WHERE delivery = 'waiting'")
+        if self._outbox:
+            result.unsent = self._history.one("SELECT count(*) FROM alerts WHERE delivery = 'waiting'")
         return result
 
     def _save(self) -> None:

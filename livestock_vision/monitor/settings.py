@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from tzlocal import get_localzone
 
 from livestock_vision.herd.fever import BarnRule, FeverRule
-from livestock_vision.herd.hours import DAY, HOUR, MINUTE, Group, Span
+from livestock_vision.herd.hours import DAY, HOUR, MINUTE, Group, Span, seconds_in
 from livestock_vision.herd.settings import MeasureSettings
 from livestock_vision.herd.signs import AbnormalRule, ActivityRule, UnseenRule
 from livestock_vision.herd.zones import Outline
@@ -34,6 +34,11 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 def _switch(value: Any) -> Any:
     return {"off": None, "false": None, "no": None, "on": {}, "true": {}, "yes": {}}.get(str(value).lower(), value)
+
+
+def _seconds_or_span(value: Any) -> Any:
+    """The `temperature` verb takes plain seconds."""
+    return seconds_in(value) if str(value)[-1:].isalpha() else value
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -75,7 +80,7 @@ class Identify(Group):
     pattern: Name | None = None
     reads: Near | None = None
     reader: Outline | None = None
-    tolerance: Annotated[float, Field(ge=0)] = 3.0
+    tolerance: Annotated[float, Field(ge=0), BeforeValidator(_seconds_or_span)] = 3.0
     day_first: bool | None = None
     model: Near | None = None
     confidence: Fraction | None = None
@@ -88,7 +93,7 @@ class Source(Group):
     camera: Name | None = None
     user: SecretStr | None = None
     password: SecretStr | None = None
-    files: Name = "*"
+    files: Annotated[Names, Field(min_length=1)] = ["*"]
     settle: Annotated[Span, Field(le=HOUR)] = 3
     clock: Literal["auto", "modified"] = "auto"
     timezone: Zone | None = None

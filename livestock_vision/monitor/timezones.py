@@ -1,5 +1,6 @@
 """Between the farm's clock and Unix time, in which the history is kept."""
 
+import re
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -7,9 +8,14 @@ from zoneinfo import ZoneInfo, available_timezones
 from livestock_vision.errors import suggest
 from livestock_vision.herd.hours import HOUR
 
+_FIXED = re.compile(r"(?:UTC|GMT)? ?([+-]\d\d?)(?::?00)?", re.IGNORECASE)
+
 
 def zone_named(name: Any) -> ZoneInfo:
-    """In any letter case, and with or without its underscores."""
+    """In any letter case, and with or without its underscores. `UTC+1` is a clock that never changes."""
+    if fixed := _FIXED.fullmatch(str(name)):
+        # The zone database writes these with the other sign.
+        name = f"Etc/GMT{-int(fixed[1]):+}"
     zones = {zone.casefold(): zone for zone in available_timezones()}
     if (found := zones.get(str(name).casefold().replace(" ", "_"))) is None:
         hint = suggest(str(name), zones.values())
