@@ -1,21 +1,25 @@
 """The monitor under kills, half-copied files, a full disk, a dead webhook and a dropped stream."""
 
 import base64
+import io
 import json
 import math
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import pytest
+from PIL import Image
 
 import livestock_vision as lv
 from livestock_vision.files import claim_folder
@@ -343,3 +347,22 @@ def test_an_output_that_cannot_be_locked_is_named(tmp_path):
     claim_folder(tmp_path / "out", "monitor"), (tmp_path / "out/.lock").mkdir()
     code, output = command("monitor", robot(tmp_path), "--once")
     assert code == 2 and "out: cannot be written" in output
+
+
+def test_a_stream_that_runs_on_with_no_picture_is_given_up(monkeypatch):
+    monkeypatch.setattr(live, "_LONGEST_BLANK", 0.1)
+    Image.fromarray(pen((RED, 8, 8))).save(jpeg := io.BytesIO(), "JPEG")
+
+    def serve():
+        with suppress(OSError), server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b\r\n\r\n")
+            for part in [jpeg.getvalue()] * 150 + [bytes(999)] * 2000:
+                client.sendall(b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(part), part))
+                time.sleep(0.005 * (not any(part)))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        arrivals = live.stream_frames(f"http://127.0.0.1:{server.getsockname()[1]}/")
+        with pytest.raises(lv.InputError, match="brings no picture"):
+            list(arrivals)

@@ -19,7 +19,7 @@ from livestock_vision.structures import Array
 STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 TIMEOUT_SECONDS = 10
 _OPTIONS = {"rtsp_transport": "tcp", "protocol_whitelist": "rtsp,rtsps,rtp,tcp,tls,http,https"}
-_MOST_LAG = 2.0
+_MOST_LAG, _LONGEST_BLANK = 2.0, 120.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15.0
 
 
@@ -61,8 +61,13 @@ def stream_frames(address: str) -> Generator[Arrival, None, None]:
             stream.codec_context.thread_count = 1
             # Motion JPEG carries no times, and FFmpeg makes some up.
             timed = container.format.name not in ("mpjpeg", "mjpeg", "jpeg_pipe")
-            for packet in container.demux(stream):
-                now = time.monotonic()
+            pictured = time.monotonic()
+            # Sound, or frames that do not decode, keep the connection from timing out.
+            for packet in container.demux():
+                if (now := time.monotonic()) > pictured + _LONGEST_BLANK:
+                    raise InputError("the stream runs, but brings no picture")
+                if packet.stream.index != stream.index:
+                    continue
                 clock = float(packet.dts * packet.time_base) if timed and packet.dts is not None else now
                 if timed and packet.dts is not None and lag.skips(clock, now, packet.is_keyframe):
                     yield Arrival(clock, None)
@@ -72,6 +77,7 @@ def stream_frames(address: str) -> Generator[Arrival, None, None]:
                 except av.InvalidDataError:
                     continue
                 for frame in frames:
+                    pictured = now
                     yield Arrival(clock, partial(_rgb, frame))
     except av.FFmpegError as error:
         # FFmpeg reports a time-out as whatever it was doing at the time.
