@@ -320,7 +320,7 @@ def test_a_restart_waits_for_a_folder_and_a_table_that_are_not_back_yet(tmp_path
     lv.watch(path, once=True)
     (tmp_path / "in").rmdir(), reads.rename(tmp_path / "away.csv")
     with watching(path) as said:
-        assert "cannot be listed" in str(said)
+        until(lambda: "cannot be listed" in str(said))
         os.utime(thermal(tmp_path / f"back/{stamp()}.tiff", 36), (1e9, 1e9))
         (tmp_path / "back").rename(tmp_path / "in")
         until(lambda: "reads.csv: no such file" in str(said))
@@ -358,7 +358,9 @@ def test_a_stream_that_runs_on_with_no_picture_is_given_up(monkeypatch):
             client.recv(4096)
             client.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b\r\n\r\n")
             for part in [jpeg.getvalue()] * 150 + [bytes(999)] * 2000:
-                client.sendall(b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(part), part))
+                client.sendall(
+                    b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(part), part)
+                )
                 time.sleep(0.005 * (not any(part)))
 
     with socket.create_server(("127.0.0.1", 0)) as server:

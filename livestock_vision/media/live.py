@@ -66,7 +66,7 @@ def stream_frames(address: str) -> Generator[Arrival, None, None]:
             for packet in container.demux():
                 if (now := time.monotonic()) > pictured + _LONGEST_BLANK:
                     raise InputError("the stream runs, but brings no picture")
-                if packet.stream.index != stream.index:
+                if packet.stream_index != stream.index:
                     continue
                 clock = float(packet.dts * packet.time_base) if timed and packet.dts is not None else now
                 if timed and packet.dts is not None and lag.skips(clock, now, packet.is_keyframe):

@@ -94,7 +94,9 @@ class Ledger:
         for twin in history.run(query, outcome.digest, self._source, batch.start, self._key(outcome.path)).fetchall():
             ids = twin["first_reading"], twin["last_reading"]
             moved = stamp_of(self._root / twin["path"]) != (twin["size"], twin["modified"])
-            named = {folded(name) for (name,) in history.run("SELECT animal FROM readings WHERE id BETWEEN ? AND ?", *ids)}
+            named = {
+                folded(name) for (name,) in history.run("SELECT animal FROM readings WHERE id BETWEEN ? AND ?", *ids)
+            }
             if animals <= named and (moved or time_in_name(outcome.path.name)):
                 return False
             if moved:

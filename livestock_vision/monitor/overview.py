@@ -63,7 +63,8 @@ def overview(history: History, config: Config, generated: bool) -> Barn:
         generated=generated,
         written=time.time(),
         dateline=f"Written {spoken(time.time(), zone)}. Newest picture: {spoken(newest, zone)}. Times are {zone}.",
-        warnings=[f"The webhook failed ({failure}); it is owed {count(waiting, 'alert')}."] * bool(failure and config.webhook),
+        warnings=[f"The webhook failed ({failure}); it is owed {count(waiting, 'alert')}."]
+        * bool(failure and config.webhook),
         open=cards[:still_open],
         ended=cards[still_open:],
         cameras=[_camera(name, history, config) for name in config.sources],

@@ -3,10 +3,10 @@
 import sqlite3
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from livestock_vision.console import console
 from livestock_vision.errors import FileError, InputError
@@ -73,7 +73,7 @@ def _chain(name: str, settings: Config, models: Models, once: bool) -> Chain:
     return chain
 
 
-def _locked(output: Path) -> AcquireReturnProxy:
+def _locked(output: Path) -> AbstractContextManager[object]:
     with writing(output):
         try:
             return FileLock(output / ".lock", 0).acquire()
