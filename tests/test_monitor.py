@@ -104,6 +104,16 @@ def test_a_lasting_class_alerts_for_one_animal_but_not_when_two_take_turns(tmp_p
     assert "2025-05-05T00:11" < alert["time"] < "2025-05-05T00:16"
 
 
+@pytest.mark.parametrize(("unknown_every", "alerted"), [(2, ""), (15, "horse")])
+def test_a_lasting_class_is_one_alert_though_the_name_comes_and_goes(tmp_path, unknown_every, alerted):
+    for frame in range(45):
+        name = "horse_" if frame % unknown_every else ""
+        save(tmp_path / f"in/{name}{stamp(seconds=20 * frame)}.png", pen((RED, 4, 4)))
+    source = {"folder": "in", "classify": barns.posture_model(tmp_path), "identify": {"pattern": "{animal}_*"}}
+    watch(config(tmp_path, source, alerts={"abnormal": {"classes": "rolling"}}))
+    assert [row["animal"] for row in rows(tmp_path / "out/alerts.csv")] == [alerted]
+
+
 def test_stalls_part_the_ears_of_one_frame(tmp_path):
     thermal(tmp_path / f"in/{stamp()}.tiff", 36, 37, 38)
     stalls = {"007": [0, 0, 32, 48], "8": [32, 0, 96, 48], "9": [64, 0, 96, 48]}

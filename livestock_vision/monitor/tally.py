@@ -15,6 +15,8 @@ from livestock_vision.monitor.evidence import draw_ears, draw_view
 from livestock_vision.monitor.settings import Source
 from livestock_vision.report.page import Picture
 
+_OFTEN = 0.25
+
 
 class Tally:
     """For one source. `signs` are the classes that count as abnormal."""
@@ -32,6 +34,7 @@ class Tally:
         """Forget where each track was."""
         self._movement = Movement()
         self._lately: dict[str, dict[int, float]] = defaultdict(dict)
+        self._nameless: dict[int, float] = {}
 
     def minute_over(self, now: float) -> bool:
         return self._since is not None and now // MINUTE != self._since // MINUTE
@@ -62,8 +65,9 @@ class Tally:
         if time // MINUTE != self._viewed:
             self._viewed = time // MINUTE
             self._keep(sighting, "", names.VIEW, animals, draw_view)
+        unnamed = self._often_unnamed(animals, seconds) if self._signs else []
         for sign in self._signs:
-            self._time_sign(sighting, sign, seconds)
+            self._time_sign(sighting, unnamed, sign, seconds)
 
     def take(self) -> Batch:
         self._close_minute()
@@ -86,9 +90,19 @@ class Tally:
                 found[names.LIMBS] = self._movement.limbs(animal.track, animal.box, animal.points)
         return found
 
-    def _time_sign(self, sighting: Sighting, sign: str, seconds: float) -> None:
+    def _often_unnamed(self, animals: list[Animal], seconds: float) -> list[Animal]:
+        """Now, or for much of the last minutes. A sign that is split between a name and the pen would alert neither."""
+        fading, earlier = 0.5 ** (seconds / (3 * MINUTE)), self._nameless
+        self._nameless = {
+            animal.track: fading * earlier.get(animal.track, 0) + (1 - fading) * (not animal.name)
+            for animal in animals
+            if animal.track or len(animals) == 1
+        }
+        return [animal for animal in animals if not animal.name or earlier.get(animal.track, 0) > _OFTEN]
+
+    def _time_sign(self, sighting: Sighting, unnamed: list[Animal], sign: str, seconds: float) -> None:
         """Of the animals with no name, only the one that has shown it most of late counts, so turns do not add up."""
-        measure, unnamed = names.SIGN + sign, [animal for animal in sighting.animals if not animal.name]
+        measure = names.SIGN + sign
         for animal in sighting.animals:
             if animal.name:
                 self._note(animal.name, measure, seconds * (sign in animal.classes), seconds)
