@@ -93,7 +93,7 @@ class Source(Group):
     camera: Name | None = None
     user: SecretStr | None = None
     password: SecretStr | None = None
-    files: Annotated[Names, Field(min_length=1)] = ["*"]
+    files: Names = Field(default_factory=lambda: ["*"], min_length=1)
     settle: Annotated[Span, Field(le=HOUR)] = 3
     clock: Literal["auto", "modified"] = "auto"
     timezone: Zone | None = None
