@@ -185,6 +185,15 @@ def test_a_time_comes_from_the_camera_or_else_from_the_files_date(tmp_path):
     assert times - START.timestamp() == pytest.approx([0, 7196], abs=0.6) and "set the camera's clock" in fault.cause
 
 
+def test_the_page_says_when_a_cameras_animals_are_off_its_week(tmp_path):
+    source = {"temperature": barns.ear_finder(tmp_path), "settle": "0s"}
+    for days in (0, 9):
+        thermal(tmp_path / f"{days}/{stamp(days=days)}.tiff", 36)
+    watch(config(tmp_path, {}, sources={name: source | {"folder": name} for name in "09"}))
+    page = (tmp_path / "out/index.html").read_text("utf-8")
+    assert "0</h3><p>its pictures are dated before" in page and "9</h3><p>working" in page
+
+
 def test_a_file_counts_once_whatever_becomes_of_it(tmp_path):
     path = robot(tmp_path)
     first, latest = thermal(tmp_path / f"in/a_{stamp()}.tiff", 36), thermal(tmp_path / "in/b_latest.tiff", 37)

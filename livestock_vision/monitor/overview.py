@@ -36,10 +36,11 @@ def overview(history: History, config: Config, generated: bool) -> Barn:
     """The week ends at the newest reading, so that old recordings show too."""
     zone, gone = config.timezone, set(map(folded, config.gone))
     last_hour = history.one("SELECT max(hour) FROM hours WHERE measure = ?", batch.FRAMES) or int(time.time() // HOUR)
+    week_start = (last_hour + 1 - WEEK_HOURS) * HOUR
     curves, notes = _curves(history, last_hour, config), _notes(history, last_hour, config)
     alerts = history.run(
         "SELECT * FROM alerts WHERE ended IS NULL OR ended > ? ORDER BY ended IS NOT NULL, animal = '', time DESC",
-        (last_hour - WEEK_HOURS) * HOUR,
+        week_start,
     ).fetchall()
     still_open = sum(alert["ended"] is None for alert in alerts)
     cards = [
@@ -67,7 +68,7 @@ def overview(history: History, config: Config, generated: bool) -> Barn:
         * bool(failure and config.webhook),
         open=cards[:still_open],
         ended=cards[still_open:],
-        cameras=[_camera(name, history, config) for name in config.sources],
+        cameras=[_camera(name, history, config, week_start) for name in config.sources],
         failed=len(failures),
         failures=[f"{source}, {path}: {fault}" for source, path, fault in failures[:MOST_FAILURES]],
         animals=[card for card in subjects if card.detail],
@@ -131,7 +132,7 @@ def _alert_card(alert: sqlite3.Row, history: History, config: Config, curves: Cu
     )
 
 
-def _camera(name: str, history: History, config: Config) -> Camera:
+def _camera(name: str, history: History, config: Config, week_start: float) -> Camera:
     row, source = history.run("SELECT * FROM sources WHERE name = ?", name).fetchone(), config.sources[name]
     silent = history.one("SELECT 1 FROM alerts WHERE (kind, topic) = (?, ?) AND ended IS NULL", SILENT_CAMERA, name)
     facts = [f"Last picture: {spoken(row['last_frame'], config.timezone)}", count(row["frames"], "frame")]
@@ -139,5 +140,8 @@ def _camera(name: str, history: History, config: Config) -> Camera:
         facts.append(f"{row['dropped']} dropped")
     if source.identify.model_fields_set and row["sightings"]:
         facts.append(f"{row['unnamed'] / row['sightings']:.0%} of animals unknown")
-    trouble = ": ".join(filter(None, ["silent" if silent else None, row["problem"]]))
+    behind = (
+        "its pictures are dated before the week shown" if row["frames"] and row["last_frame"] < week_start else None
+    )
+    trouble = ": ".join(filter(None, ["silent" if silent else behind, row["problem"]]))
     return Camera(name, trouble or ("working" if row["frames"] else "waiting for pictures"), bool(trouble), facts)
