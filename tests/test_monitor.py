@@ -104,6 +104,16 @@ def test_a_lasting_class_alerts_for_one_animal_but_not_when_two_take_turns(tmp_p
     assert "2025-05-05T00:11" < alert["time"] < "2025-05-05T00:16"
 
 
+@pytest.mark.parametrize(("unknown_every", "alerted"), [(2, ""), (15, "horse")])
+def test_a_lasting_class_is_one_alert_though_the_name_comes_and_goes(tmp_path, unknown_every, alerted):
+    for frame in range(45):
+        name = "horse_" if frame % unknown_every else ""
+        save(tmp_path / f"in/{name}{stamp(seconds=20 * frame)}.png", pen((RED, 4, 4)))
+    source = {"folder": "in", "classify": barns.posture_model(tmp_path), "identify": {"pattern": "{animal}_*"}}
+    watch(config(tmp_path, source, alerts={"abnormal": {"classes": "rolling"}}))
+    assert [row["animal"] for row in rows(tmp_path / "out/alerts.csv")] == [alerted]
+
+
 def test_stalls_part_the_ears_of_one_frame(tmp_path):
     thermal(tmp_path / f"in/{stamp()}.tiff", 36, 37, 38)
     stalls = {"007": [0, 0, 32, 48], "8": [32, 0, 96, 48], "9": [64, 0, 96, 48]}
@@ -155,6 +165,15 @@ def test_the_hour_that_comes_twice_is_told_by_the_files_date(tmp_path):
     assert times == ["2025-10-26T02:00:00+02:00", "2025-10-26T02:00:00+01:00"]
 
 
+def test_a_recording_from_the_hour_that_comes_twice_goes_by_its_start(tmp_path):
+    (tmp_path / "in").mkdir()
+    start = datetime(2025, 10, 26, 0, 30, tzinfo=UTC).timestamp()
+    clip = video(tmp_path / "in/2025-10-26-02-30-00.mkv", [pen()] * 2, [0, 3600])
+    os.utime(clip, (0, start + 3600))
+    watch(config(tmp_path, {"video": "in", "detect": barns.pig_finder(tmp_path)}, timezone="Europe/Copenhagen"))
+    assert query(tmp_path, "SELECT min(time) FROM readings") == [(start,)]
+
+
 def test_a_time_comes_from_the_camera_or_else_from_the_files_date(tmp_path):
     exif = Image.Exif()
     exif.get_ifd(0x8769)[0x9003] = "2025:05:05 00:00:00"
@@ -164,6 +183,15 @@ def test_a_time_comes_from_the_camera_or_else_from_the_files_date(tmp_path):
     (fault,) = watch(config(tmp_path, {"folder": "in", "detect": barns.pig_finder(tmp_path)})).faults
     times = np.ravel(query(tmp_path, "SELECT time FROM readings WHERE measure = 'frames' ORDER BY time"))
     assert times - START.timestamp() == pytest.approx([0, 7196], abs=0.6) and "set the camera's clock" in fault.cause
+
+
+def test_the_page_says_when_a_cameras_animals_are_off_its_week(tmp_path):
+    source = {"temperature": barns.ear_finder(tmp_path), "settle": "0s"}
+    for days in (0, 9):
+        thermal(tmp_path / f"{days}/{stamp(days=days)}.tiff", 36)
+    watch(config(tmp_path, {}, sources={name: source | {"folder": name} for name in "09"}))
+    page = (tmp_path / "out/index.html").read_text("utf-8")
+    assert "0</h3><p>its pictures are dated before" in page and "9</h3><p>working" in page
 
 
 def test_a_file_counts_once_whatever_becomes_of_it(tmp_path):
@@ -179,15 +207,49 @@ def test_a_file_counts_once_whatever_becomes_of_it(tmp_path):
     assert temperatures(tmp_path) == [("a", 36), ("b", 37), ("b", 38)]
 
 
+def test_a_copy_counts_once_and_a_corrected_name_moves_the_reading(tmp_path):
+    path, file = robot(tmp_path), thermal(tmp_path / f"in/a_{stamp()}.tiff", 36)
+    watch(path)
+    for sow in "ba":
+        file = file.rename(file.with_name(f"{sow}_{stamp()}.tiff"))
+        watch(path)
+        assert temperatures(tmp_path) == [(sow, 36)]
+    shutil.copy(file, file.with_stem(f"{file.stem} (1)"))
+    watch(path)
+    assert query(tmp_path, "SELECT animal, seconds FROM hours WHERE measure = 'celsius'") == [("a", 1)]
+
+
+def test_a_file_that_is_copied_again_is_no_longer_shown_as_failed(tmp_path):
+    path, file = robot(tmp_path), thermal(tmp_path / f"in/a_{stamp()}.tiff", 36)
+    whole = file.read_bytes()
+    for content in (whole, b"", whole):
+        file.write_bytes(content)
+        watch(path)
+        assert ("Files that failed" in (tmp_path / "out/index.html").read_text("utf-8")) == (not content)
+    assert temperatures(tmp_path) == [("a", 36)]
+
+
 def test_a_recording_that_was_cut_short_is_replaced_by_the_whole(tmp_path):
     noise = np.random.default_rng(0).integers(0, 90, (40, 48, 96, 3), np.uint8)
     clip = film(tmp_path, list(noise), "clip.mkv")
     whole, path = clip.read_bytes(), config(tmp_path, {"folder": "in", "detect": barns.pig_finder(tmp_path)})
-    clip.write_bytes(whole[: len(whole) // 2])
-    assert watch(path).faults and 0 < totals(tmp_path)["", "frames"] < 40
-    clip.write_bytes(whole)
-    assert not watch(path).faults and totals(tmp_path)["", "frames"] == 40
+    for _ in range(2):
+        clip.write_bytes(whole[: len(whole) // 2])
+        assert watch(path).faults and 0 < totals(tmp_path)["", "frames"] < 40
+        clip.write_bytes(whole)
+        assert not watch(path).faults and totals(tmp_path)["", "frames"] == 40
     assert query(tmp_path, "SELECT sum(value) FROM hours WHERE measure = 'frames'") == [(40,)]
+
+
+def test_patterns_a_tolerance_and_a_fixed_zone_are_taken_as_people_write_them(tmp_path):
+    for second, suffix in enumerate(("tiff", "tif")):
+        thermal(tmp_path / f"in/{stamp(seconds=second)}.{suffix}", 36)
+    write(tmp_path / "reads.csv", "time,animal\n2025-05-05 00:00:50,a\n")
+    source = {"identify": {"reads": "reads.csv", "tolerance": "1m"}, "timezone": "UTC+1"}
+    assert "no file's name fits" in command("monitor", robot(tmp_path, source=source | {"files": "tiff"}), "--once")[1]
+    watch(robot(tmp_path, source=source | {"files": "*.tiff, *.tif"}))
+    assert temperatures(tmp_path) == [("a", 36)] * 2
+    assert query(tmp_path, "SELECT min(time) FROM readings") == [(START.timestamp() - 3600,)]
 
 
 SOURCE = "sources:\n  cam:\n    folder: in\n    detect: pigs\n"
@@ -202,6 +264,7 @@ STREAM = "sources:\n  cam:\n    detect: pigs\n    stream: "
         (SOURCE + "    clasify: x", "sources.cam: unknown setting clasify. Did you mean classify?"),
         (SOURCE + "    settle: 5", "sources.cam.settle: give a time with its unit"),
         (SOURCE + "    zones: {a: [0.1, 0.1, 0.5, 0.5]}", "sources.cam.zones.a: give pixels"),
+        (SOURCE + "    zones: {a: [400, 300, 100, 80]}", "as [left, top, right, bottom]"),
         (SOURCE + "    classify: pigs", "is a model for detect, not for classify"),
         (SOURCE + "    identify: {pattern: '{round}'}", "needs {animal}"),
         (SOURCE + "  Cam: {}", "line 5: repeats a name"),

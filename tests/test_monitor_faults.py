@@ -1,20 +1,34 @@
 """The monitor under kills, half-copied files, a full disk, a dead webhook and a dropped stream."""
 
 import base64
+import io
 import json
+import math
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from types import SimpleNamespace
 from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 import pytest
+from PIL import Image
 
 import livestock_vision as lv
+from livestock_vision.files import claim_folder
+from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media import live
-from livestock_vision.monitor import history, service, sources, webhook
+from livestock_vision.monitor import history, inbox, service, sources, webhook
+from livestock_vision.monitor.config import read_config
+from livestock_vision.monitor.settings import Identify
+from livestock_vision.monitor.tags import Tags
 from tests import barns, cameras
 from tests.barns import RED, config, pen, query, robot, stamp, thermal, totals, until, watching
 from tests.builders import command, rows, video, write
@@ -129,7 +143,8 @@ def test_an_alert_outlives_a_dead_webhook_and_a_restart_and_is_sent_once(tmp_pat
     dead = f"http://127.0.0.1:{cameras.free_port()}/hook/pathsecret"
     code, output = command("monitor", robot(tmp_path, webhook={"url": dead, "token": "${BARN_TOKEN}"}), "--once")
     assert code == 0 and "failed (no connection)" in output and "Still to go to the webhook: 1 alert" in output
-    assert b"secret" not in written(tmp_path)
+    assert b"secret" not in written(tmp_path) and b"it is owed 1 alert" in written(tmp_path)
+    assert not lv.watch(robot(tmp_path), once=True).unsent and b"it is owed" not in written(tmp_path)
 
     with barns.webhook(None, 500, 307) as hook:
         path = robot(tmp_path, webhook={"url": hook.url, "token": "${BARN_TOKEN}", "timeout": "0.5s"})
@@ -241,3 +256,115 @@ def test_the_page_fits_a_phone_and_names_stay_text(tmp_path):
         "curves": [True] * 5,
         "stale": True,
     }
+
+
+def test_a_camera_that_never_pauses_does_not_hold_up_the_alerts_for_good(tmp_path, monkeypatch):
+    clock, held = [1000], []
+    monkeypatch.setattr(inbox, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    files = inbox.Inbox(read_config(robot(tmp_path, source={"settle": "3s"})).sources["cam"], UTC, lambda *_: False)
+    for second in range(0, 1000, 2):
+        clock[0] = 1000 + second
+        path = write(tmp_path / f"in/a_{stamp(seconds=second)}.tiff", "")
+        files.look(again=True)
+        files._known[path].found = files._known[path].changed = clock[0]
+        while file := files.next(lambda *_: False):
+            files.done(file), file.path.unlink()
+        held.append(files.horizon() < math.inf)
+    assert len(files) == 2 and all(held[:250]) and not any(held[350:])
+
+
+@pytest.mark.parametrize("cause", ["not a number", "out of memory"])
+def test_a_model_that_fails_on_a_live_picture_costs_that_picture(tmp_path, monkeypatch, cause):
+    predict, mended = Predictor.predict_frame, threading.Event()
+
+    def failing(*arguments):
+        found = predict(*arguments)
+        if not mended.is_set():
+            if cause == "out of memory":
+                raise RuntimeError(cause)
+            found.boxes.xyxy[:] = math.nan
+        return found
+
+    def camera(_):
+        while not threading.Event().wait(0.01):
+            yield live.Arrival(time.monotonic(), lambda: pen((RED, 8, 8)))
+
+    monkeypatch.setattr(Predictor, "predict_frame", failing)
+    monkeypatch.setattr(sources, "camera_frames", camera)
+    monkeypatch.setattr(service, "CHECK_SECONDS", 0)
+    with watching(config(tmp_path, {"camera": "0", "fps": 50, "detect": barns.pig_finder(tmp_path)})) as said:
+        until(lambda: cause in str(said))
+        mended.set()
+        until(lambda: "cam: works again" in said)
+    assert totals(tmp_path)["", "frames"] > 0 and totals(tmp_path)["", "distance_pixels"] == 0
+
+
+def test_a_file_with_a_wild_date_costs_that_file(tmp_path):
+    os.utime(thermal(tmp_path / f"in/good_{stamp()}.tiff", 36), (0, 1e10))
+    thermal(tmp_path / "in/reset_2000-01-01-00-05-00.tiff", 37)
+    (fault,) = lv.watch(robot(tmp_path), once=True).faults
+    assert "is dated 2000-01-01" in fault.cause and {animal for animal, _ in totals(tmp_path)} == {"", "good"}
+
+
+def test_a_recording_whose_times_leap_into_the_future_is_cut_there(tmp_path):
+    (tmp_path / "in").mkdir()
+    video(tmp_path / f"in/{datetime.now(UTC):%Y%m%d-%H%M%S}.mkv", [pen()] * 3, [0, 1, 200_000])
+    (fault,) = lv.watch(config(tmp_path, {"folder": "in", "detect": barns.pig_finder(tmp_path)}), once=True).faults
+    assert "is dated" in fault.cause and totals(tmp_path)["", "frames"] == 2
+
+
+def test_a_restart_waits_for_a_folder_and_a_table_that_are_not_back_yet(tmp_path):
+    path = robot(tmp_path, source={"identify": {"reads": "reads.csv"}})
+    assert "reads.csv: no such file" in command("monitor", path)[1]
+    reads = write(tmp_path / "reads.csv", "time,animal\n2025-05-05 00:00:00,14\n")
+    lv.watch(path, once=True)
+    (tmp_path / "in").rmdir(), reads.rename(tmp_path / "away.csv")
+    with watching(path) as said:
+        until(lambda: "cannot be listed" in str(said))
+        os.utime(thermal(tmp_path / f"back/{stamp()}.tiff", 36), (1e9, 1e9))
+        (tmp_path / "back").rename(tmp_path / "in")
+        until(lambda: "reads.csv: no such file" in str(said))
+        (tmp_path / "away.csv").rename(reads)
+        until(lambda: totals(tmp_path))
+    assert totals(tmp_path)["14", "celsius"] == 36
+
+
+def test_files_wait_while_the_table_ends_in_half_a_tag(tmp_path):
+    for ending, age, waits in (("", 30, True), ("4\n", 30, False), ("", 3600, False)):
+        reads = write(tmp_path / "reads.csv", f"time,animal\n2025-05-05 00:00:00,sow-1{ending}")
+        os.utime(reads, (0, time.time() - age))
+        assert Tags(Identify(reads=reads), UTC).awaited(modified=0, waited=0) == waits
+
+
+def test_a_read_names_no_one_in_the_hour_that_comes_twice(tmp_path):
+    reads = write(tmp_path / "reads.csv", "time,animal\n2025-10-26 02:30:00,a\n2025-10-26 03:30:00,b\n")
+    tags = Tags(Identify(reads=reads), ZoneInfo("Europe/Copenhagen"))
+    names = [tags.read_at(datetime(2025, 10, 26, hour, 30, tzinfo=UTC).timestamp()) for hour in range(3)]
+    assert names == [None, None, "b"]
+
+
+def test_an_output_that_cannot_be_locked_is_named(tmp_path):
+    claim_folder(tmp_path / "out", "monitor"), (tmp_path / "out/.lock").mkdir()
+    code, output = command("monitor", robot(tmp_path), "--once")
+    assert code == 2 and "out: cannot be written" in output
+
+
+def test_a_stream_that_runs_on_with_no_picture_is_given_up(monkeypatch):
+    monkeypatch.setattr(live, "_LONGEST_BLANK", 0.1)
+    Image.fromarray(pen((RED, 8, 8))).save(jpeg := io.BytesIO(), "JPEG")
+
+    def serve():
+        with suppress(OSError), server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b\r\n\r\n")
+            for part in [jpeg.getvalue()] * 150 + [bytes(999)] * 2000:
+                client.sendall(
+                    b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(part), part)
+                )
+                time.sleep(0.005 * (not any(part)))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        arrivals = live.stream_frames(f"http://127.0.0.1:{server.getsockname()[1]}/")
+        with pytest.raises(lv.InputError, match="brings no picture"):
+            list(arrivals)
