@@ -22,7 +22,7 @@ from ultralytics_peer import settle_in
 from ultralytics_predictor import EXPORTS
 
 import livestock_vision as lv
-from livestock_vision.inference.workers import in_order
+from livestock_vision.workers import in_order
 
 ROUNDS, TURNS = 2, 3
 PIGS = ("pig_ear", "pig-pen", "data.classes=pig")

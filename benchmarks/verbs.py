@@ -26,9 +26,9 @@ from livestock_vision.data.generated_horses import generate_horses
 from livestock_vision.data.generated_poses import generate_poses
 from livestock_vision.data.generated_sows import generate_sows
 from livestock_vision.formats.tables import read_table, table_writer
-from livestock_vision.inference.workers import in_order
 from livestock_vision.media.frames import read_frames
 from livestock_vision.media.sources import find_media
+from livestock_vision.workers import in_order
 
 SEED = 7
 TASKS: dict[str, tuple[str, Callable[..., None], tuple[int, int]]] = {

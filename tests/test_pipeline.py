@@ -21,11 +21,11 @@ from pycocotools.coco import COCO
 
 import livestock_vision as lv
 from livestock_vision.inference.feed import Sampling
-from livestock_vision.inference.workers import in_order
 from livestock_vision.media.frames import read_frames
 from livestock_vision.media.images import read_image
 from livestock_vision.media.resize import Canvas, resized
 from livestock_vision.media.video import read_video
+from livestock_vision.workers import in_order
 from tests.builders import REPOSITORY, blob_frame, command, python, rows, save, scene, video, write
 from tests.test_predict import PIXELS, TRUTH, finds_both
 

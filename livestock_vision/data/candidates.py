@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import compress, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from livestock_vision.media.images import is_image, preview_image
 from livestock_vision.media.scale import Scale, render, spread_of
 from livestock_vision.media.sources import find_media
 from livestock_vision.structures import Array, Frame
+from livestock_vision.workers import that_succeed
 
 Progress = Callable[[str], None]
 _FRAMES_A_REPORT = 100
@@ -77,15 +78,18 @@ def gather(
     sampler = _WholeFrames(math.ceil(most / max(1, sum(map(is_recording, files)))), faults, on_progress)
     found: list[Candidate] = []
     notes = []
-    for file in files:
-        on_progress(f"Reading {file.name}")
-        with faults.collecting():
-            if not is_recording(file):
-                found.append(Candidate(file, inspect_image(file, radiometric)))
-            elif digests and digest_of(file) in digests:
-                notes.append(f"Skipped {file}, which the run has as a labelled clip.")
-            else:
-                found += [Candidate(file, frame.image, frame) for frame in sampler.sample(file)]
+    for recordings, group in groupby(files, is_recording):
+        if not recordings:
+            for still in that_succeed(lambda file: Candidate(file, inspect_image(file, radiometric)), group, faults):
+                on_progress(f"Reading {still.source.name}")
+                found.append(still)
+            continue
+        for file in group:
+            with faults.collecting():
+                if digests and digest_of(file) in digests:
+                    notes.append(f"Skipped {file}, which the run has as a labelled clip.")
+                else:
+                    found += [Candidate(file, frame.image, frame) for frame in sampler.sample(file)]
 
     on_progress("Looking for copies")
     known = [*known, *(each.image for each in found if each.source in labelled)]

@@ -15,11 +15,11 @@ from livestock_vision.herd.context import Context, Contexts
 from livestock_vision.herd.finders import Finder, LabelFinder, ModelFinder, View
 from livestock_vision.herd.settings import MeasureSettings
 from livestock_vision.herd.skin import BoxTemperatures, background_of, measure_box, pixel_bounds
-from livestock_vision.inference.workers import in_order
 from livestock_vision.media.sources import Sources, find_media
 from livestock_vision.media.thermal.readers import conditions_in, own_picture, read_thermograms
 from livestock_vision.media.thermal.thermogram import Conditions, Thermogram
 from livestock_vision.structures import Boxes
+from livestock_vision.workers import in_order
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from livestock_vision.files import cache_folder, read_versioned
 from livestock_vision.inference.card import GRAPH_FILE
 from livestock_vision.inference.engines import Engine, OnnxEngine, has_cuda, openvino_core
 from livestock_vision.inference.variants import FAST, FORMAT_VERSION, LAYERS, ONNX, RECORD_FILE, Record, Variant
-from livestock_vision.inference.workers import WORKERS, in_order
+from livestock_vision.workers import WORKERS, in_order
 
 FASTEST = "fastest"
 _WORTH_IT = 0.9

@@ -10,8 +10,8 @@ from typing import Any
 import onnxruntime
 
 from livestock_vision.files import check_size, parsing
-from livestock_vision.inference.workers import CORES, WORKERS, in_worker
 from livestock_vision.structures import Array
+from livestock_vision.workers import CORES, WORKERS, in_worker
 
 MAX_GRAPH_MB = 2048
 INPUT = "images"

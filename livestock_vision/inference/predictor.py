@@ -8,10 +8,10 @@ from livestock_vision.errors import Faults, FileError, InputError
 from livestock_vision.inference.card import CARD_FILE, GRAPH_FILE, ModelCard
 from livestock_vision.inference.feed import Inputs, Job, Sampling, as_frame, feed
 from livestock_vision.inference.variants import Variant
-from livestock_vision.inference.workers import in_order
 from livestock_vision.media.frames import read_frames
 from livestock_vision.media.resize import Canvas
 from livestock_vision.structures import LABEL_KINDS, Array, Classes, Frame, Labels, Prediction
+from livestock_vision.workers import in_order
 
 TRAINED = Variant()
 

@@ -20,6 +20,7 @@ from livestock_vision.inference.loading import load
 from livestock_vision.inference.predictor import Predictor
 from livestock_vision.media.sources import Sources
 from livestock_vision.structures import Array, Labels
+from livestock_vision.workers import that_succeed
 
 METHODS = ("kmeans", "random", "unsure")
 MAX_COUNT = 10_000
@@ -123,13 +124,12 @@ def _survey(
 ) -> tuple[list[Candidate], Array, Array]:
     """The candidates that can be read, each one's small picture, and how unsure the model is of it."""
     usable, pictures, doubts = [], [], []
-    for done, candidate in enumerate(candidates):
+    surveyed = that_succeed(lambda each: (each, small_picture(each), _judge(each, predictor)[0]), candidates, faults)
+    for done, (candidate, picture, unsure) in enumerate(surveyed):
         on_progress(f"Comparing frames: {done} of {len(candidates)}")
-        with faults.collecting():
-            picture, (unsure, _) = small_picture(candidate), _judge(candidate, predictor)
-            usable.append(candidate)
-            pictures.append(picture)
-            doubts.append(unsure)
+        usable.append(candidate)
+        pictures.append(picture)
+        doubts.append(unsure)
     return usable, np.array(pictures), np.array(doubts)
 
 

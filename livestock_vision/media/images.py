@@ -68,8 +68,8 @@ def decode_for(path: Path, content: bytes, needed: Callable[[Size], Size] | None
     def least(image: Image.Image) -> Size | None:
         if not needed:
             return None
-        turn = -1 if swaps_sides(image.getexif().get(ExifTags.Base.Orientation, 1)) else 1
-        (width, height), (across, down) = image.size, needed(image.size[::turn])[::turn]
+        (width, height), turned = image.size, swaps_sides(image.getexif().get(ExifTags.Base.Orientation, 1))
+        across, down = needed((height, width))[::-1] if turned else needed(image.size)
         factor = math.gcd(width, height, 8)
         return max(across, width // factor), max(down, height // factor)
 

@@ -13,6 +13,7 @@ class ReducedFrame(Frame):
     """It keeps the file's bytes, and decodes them in full only if its pixels are asked for."""
 
     _content: bytes
+    _reduced: Array
 
     @classmethod
     def read(cls, path: Path, view: Canvas) -> Self:
@@ -23,10 +24,10 @@ class ReducedFrame(Frame):
         return frame
 
     @cached_property
-    def pixels(self) -> Array:  # type: ignore[override]
+    def pixels(self) -> Array:
         return decode_for(self.source, self._content, None).pixels
 
     def at_least(self, size: tuple[int, int]) -> Array:
-        reduced = vars(self).get("_reduced")
-        enough = reduced is not None and reduced.shape[1] >= size[0] and reduced.shape[0] >= size[1]
+        reduced = self._reduced if "_reduced" in vars(self) else self.pixels
+        enough = reduced.shape[1] >= size[0] and reduced.shape[0] >= size[1]
         return reduced if enough else self.pixels

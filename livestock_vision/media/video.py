@@ -61,7 +61,7 @@ def _frames(path: Path, container: "InputContainer", stream: "VideoStream") -> I
                 deep_grey = [part.bits > 8 for part in frame.format.components] == [True]
                 orientation = _ORIENTATIONS[round(frame.rotation / 90) % 4]
                 pixels = upright_pixels(frame.to_ndarray(format=None if deep_grey else "rgb24"), orientation)
-                time = None if frame.pts is None else frame.time - start
+                time = None if frame.time is None else frame.time - start
                 yield Frame(pixels, path, decoded, time)
                 decoded += 1
     except av.FFmpegError:

@@ -20,13 +20,13 @@ from livestock_vision.data.splits import Splitter
 from livestock_vision.errors import InputError
 from livestock_vision.inference.card import ModelCard
 from livestock_vision.inference.predictor import Predictor
-from livestock_vision.inference.workers import in_order
 from livestock_vision.media.resize import Canvas
 from livestock_vision.metrics.scorer import Scorer, Scores
 from livestock_vision.models.optimizers import build_optimizer
 from livestock_vision.report.page import Section
 from livestock_vision.settings import DataSettings, Recipe
 from livestock_vision.structures import Array, Classes, Labels
+from livestock_vision.workers import in_order
 
 Batch = dict[str, Tensor]
 Sample = dict[str, Array]

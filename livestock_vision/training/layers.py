@@ -44,7 +44,7 @@ def write_layers(graph: Path, folder: Path) -> None:
     for node in model.graph.node:
         if not varying.isdisjoint(node.input):
             varying.update(node.output)
-    needed, decoded = set(), set(outputs)
+    needed, decoded = set[str](), set(outputs)
     for node in reversed(model.graph.node):
         if _is_layer(node) or not needed.isdisjoint(node.output):
             needed.update(filter(None, node.input))

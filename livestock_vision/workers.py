@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import cv2
 
+from livestock_vision.errors import Faults, FileError
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -42,6 +44,22 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int = 
             yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def that_succeed(work: Callable[[Job], Result], jobs: Iterable[Job], faults: Faults) -> Iterator[Result]:
+    """`in_order`, with each job's `FileError` added to `faults` instead."""
+
+    def attempt(job: Job) -> Result | FileError:
+        try:
+            return work(job)
+        except FileError as fault:
+            return fault
+
+    for result in in_order(attempt, jobs):
+        if isinstance(result, FileError):
+            faults.append(result)
+        else:
+            yield result
 
 
 def _submitted(
