@@ -93,7 +93,9 @@ def read_for_run(
 def own_images(dataset: Dataset, run: Run, *splits: str) -> Dataset:
     """The run's images that are unchanged, in its splits. Each of `splits` must have some."""
     digests, notes = run.images, list[str]()
-    items = [item for item in run.as_recorded(dataset).items if item.image.digest.hex() in digests.get(item.split, ())]
+    items = [
+        item for item in run.as_recorded(dataset).items if item.image.digest.hex() in digests.get(item.split or "", ())
+    ]
     for split in splits:
         if not (found := {item.image.digest.hex() for item in items if item.split == split}):
             raise InputError(f"{dataset.root} holds none of the run's {split} images.")
