@@ -3,7 +3,7 @@
     python benchmarks/pose.py DATA --sleap PYTHON --deeplabcut PYTHON [--only cattle mouse] [--keep FOLDER]
 
 DATA holds cattle-pose and mouse-openfield. Each PYTHON is that of an environment with the peer installed;
-sleap-nn's also needs transformers, onnx and onnxruntime. A peer with none is left out.
+sleap-nn's also needs transformers, onnx, onnxscript and onnxruntime. A peer with none is left out.
 Each side trains for ten minutes on each dataset, DeepLabCut on its own mice only. The machine must be otherwise idle.
 With --keep, results stay in that folder, and a side that has its result there is timed but not trained again.
 """

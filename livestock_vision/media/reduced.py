@@ -4,8 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from livestock_vision.media.images import decode_for, load_image
-from livestock_vision.media.resize import Canvas
+from livestock_vision.media.images import Size, decode_for, load_image
+from livestock_vision.media.resize import SMALL_PIXELS, Canvas
 from livestock_vision.structures import Array, Frame
 
 
@@ -17,8 +17,11 @@ class ReducedFrame(Frame):
 
     @classmethod
     def read(cls, path: Path, view: Canvas) -> Self:
+        def needed(size: Size) -> Size:
+            return size if size[0] * size[1] <= SMALL_PIXELS else view.fitted_size(size)
+
         content = load_image(path)
-        decoded, frame = decode_for(path, content, view.fitted_size), cls.__new__(cls)
+        decoded, frame = decode_for(path, content, needed), cls.__new__(cls)
         known = {"pixels": decoded.pixels} if decoded.pixels.shape[1::-1] == decoded.size else {"_content": content}
         vars(frame).update(known, source=path, size=decoded.size, _reduced=decoded.pixels)
         return frame

@@ -10,6 +10,8 @@ from livestock_vision.media.scale import Scale, render
 from livestock_vision.structures import Array, Frame
 
 PAD_GREY = 114
+SMALL_PIXELS = 256 * 256
+"""A picture of no more is decoded and shrunk exactly, since a short cut would gain little."""
 _SAMPLED_UP_TO = 1.5
 """Shrinking by no more than this, interpolation is close to averaging."""
 
@@ -29,7 +31,10 @@ def as_unit_rgb(picture: Array) -> Array:
 
 
 def resized(picture: Array, size: tuple[int, int]) -> Array:
-    """Averaged where it shrinks. OpenCV averages quickly only by halves, so it first goes to a size that halves."""
+    """Averaged where it shrinks. OpenCV is quick only by halves, so a large one first goes to a size that halves."""
+    if picture.shape[0] * picture.shape[1] <= SMALL_PIXELS:
+        method = cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR
+        return cv2.resize(picture, size, interpolation=method)
     ratios = picture.shape[1] / size[0], picture.shape[0] / size[1]
     across, down = (max(0, math.ceil(math.log2(ratio / _SAMPLED_UP_TO))) for ratio in ratios)
     picture = cv2.resize(picture, (size[0] << across, size[1] << down))

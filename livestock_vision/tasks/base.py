@@ -223,8 +223,8 @@ class Task(LightningModule):
         self.log_dict({f"val_{name}": value for name, value in self.val_scores.items() if value is not None})
 
     def pictures(self, dataset: Dataset) -> Iterator[Array]:
-        """Each image fitted to the canvas, unaugmented."""
-        return (self.canvas.fit(dataset.frame(item)) for item in dataset.items)
+        """Each image fitted to the canvas, unaugmented, as prediction will see it."""
+        return (self.canvas.fit(dataset.frame(item, self.canvas)) for item in dataset.items)
 
     @torch.no_grad()
     def apply_to(self, pictures: Iterable[Array], function: Callable[[Tensor], Tensor]) -> Tensor:
