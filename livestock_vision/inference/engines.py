@@ -9,12 +9,14 @@ from typing import Any
 
 import onnxruntime
 
-from livestock_vision.files import check_size, parsing
+from livestock_vision.files import MB, check_size, parsing
 from livestock_vision.structures import Array
 from livestock_vision.workers import CORES, WORKERS, in_worker
 
 MAX_GRAPH_MB = 2048
 INPUT = "images"
+_TWICE_BELOW = 32 * MB
+"""A larger graph, such as a big forest's, is held once, and the workers share its threads."""
 _CUDA = "CUDAExecutionProvider"
 _FIRST_CALL = threading.Lock()
 """OpenVINO's Python binding sets itself up in its first call, and deadlocks if two threads make that at once."""
@@ -81,14 +83,15 @@ def has_cuda() -> bool:
 class OnnxEngine(_Threaded):
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._open = partial(_session, path, _read(path))
-        session = self._whole = self._open(CORES, has_cuda())
+        graph = _read(path)
+        session = self._whole = _session(path, graph, CORES, has_cuda())
+        self._for_workers = partial(_session, path, graph, CORES // WORKERS) if len(graph) < _TWICE_BELOW else None
         self.on_gpu = _CUDA in session.get_providers()
         self.shape, self._input = session.get_inputs()[0].shape, session.get_inputs()[0].name
         self._outputs = [output.name for output in session.get_outputs()]
 
     def _prepare(self, shared: bool) -> Any:
-        return self._open(CORES // WORKERS) if shared else self._whole
+        return self._for_workers() if shared and self._for_workers else self._whole
 
     def _run(self, prepared: Any, images: Array) -> Any:
         return prepared.run(self._outputs, {self._input: images})
