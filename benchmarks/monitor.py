@@ -39,6 +39,9 @@ from livestock_vision.monitor.judge import Judge
 from livestock_vision.structures.poses import bounds
 
 sys.path.append(str(Path(__file__).parents[1]))
+
+# A dependency installs a package that is also named tests.
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests import cameras as rtsp
 
 Alerts = Iterable[tuple[str, float]]
