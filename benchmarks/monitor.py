@@ -38,8 +38,6 @@ from livestock_vision.monitor.history import HISTORY_FILE, History
 from livestock_vision.monitor.judge import Judge
 from livestock_vision.structures.poses import bounds
 
-sys.path.append(str(Path(__file__).parents[1]))
-
 # A dependency installs a package that is also named tests.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests import cameras as rtsp
