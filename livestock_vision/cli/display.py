@@ -1,7 +1,7 @@
 """How commands show results and errors."""
 
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,13 +36,14 @@ def exit_codes() -> Iterator[None]:
 
 
 @contextmanager
-def stoppable() -> Iterator[None]:
-    """SIGTERM, as a service manager sends it, acts as Ctrl-C does, so that outputs are closed whole."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+def on_stop(handler: Callable[..., object], *signals: signal.Signals) -> Iterator[None]:
+    """Within the block, these signals call `handler`."""
+    usual = {number: signal.signal(number, handler) for number in signals}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, earlier in usual.items():
+            signal.signal(number, earlier)
 
 
 def show_table(content: page.Table, title: str | None = None) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli.display import exit_codes, results
+from livestock_vision.cli.display import exit_codes, on_stop, results
 from livestock_vision.errors import InputError, count
 
 verbs = typer.Typer()
@@ -31,12 +31,8 @@ def monitor(
         if hourly or since:
             raise InputError("--hourly and --since go with --export FILE.csv.")
         stop = threading.Event()
-        usual = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
+        with on_stop(lambda *_: stop.set(), signal.SIGINT, signal.SIGTERM):
             done = lv.watch(config, once, stop)
-        finally:
-            for number, handler in usual.items():
-                signal.signal(number, handler)
         dropped = f", dropped {done.dropped.total()}" * bool(done.dropped)
         results.print(f"Read {count(done.frames.total(), 'frame')}{dropped} and raised {count(done.alerts, 'alert')}.")
         if done.unread:

@@ -1,12 +1,13 @@
 """The verb `predict`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import livestock_vision as lv
-from livestock_vision.cli.display import RunFolder, exit_codes, finish, results, stoppable, warn_generated
+from livestock_vision.cli.display import RunFolder, exit_codes, finish, on_stop, results, warn_generated
 from livestock_vision.console import console
 from livestock_vision.errors import count, listed
 
@@ -32,7 +33,8 @@ def predict(
     shortest_bout: Annotated[float, typer.Option(help="Seconds. Briefer changes of class are smoothed away.")] = 1.0,
 ) -> None:
     """Run a model over images and video. Exits with 1 if some inputs failed and the rest were written."""
-    with exit_codes(), stoppable():
+    # SIGTERM, as a service manager sends it, acts as Ctrl-C does, so that outputs are closed whole.
+    with exit_codes(), on_stop(signal.default_int_handler, signal.SIGTERM):
         predictor = lv.load(run, variant)
         if predictor.card.generated:
             warn_generated()

@@ -52,9 +52,7 @@ class Record(BaseModel, frozen=True):
     @classmethod
     def of(cls, model: Path, files: Path, machine: str, latency_ms: Mapping[str, float]) -> Self:
         """For `files`, a folder that is to become the model's own."""
-        paths = {graph.relative_to(model): graph for graph in model.rglob(GRAPH_FILE)}
-        paths |= {FAST / file.relative_to(files): file for file in files.rglob("*.*") if file.is_file()}
-        digests = {name.as_posix(): digest_of(path).hex() for name, path in sorted(paths.items())}
+        digests = {name: digest_of(path).hex() for name, path in _by_name(model, files).items()}
         return cls(machine=machine, latency_ms=dict(latency_ms), digests=digests)
 
     def save(self, files: Path) -> None:
@@ -66,9 +64,16 @@ class Record(BaseModel, frozen=True):
 
     def check(self, model: Path, only: str = "") -> None:
         """A damaged weight would still run, and give wrong answers. `only` is how the names to check end."""
-        found = self.of(model, model / FAST, "", {}).digests
+        found = _by_name(model, model / FAST)
         for name, digest in self.digests.items():
-            if name.endswith(only) and found.get(name) != digest:
+            if name.endswith(only) and (name not in found or digest_of(found[name]).hex() != digest):
                 cause = "is damaged, or has changed since the export" if name in found else "is missing"
                 again = ", or export it again" * name.startswith(FAST)
                 raise FileError(model / name, f"{cause}; copy the model again{again}")
+
+
+def _by_name(model: Path, files: Path) -> dict[str, Path]:
+    """The trained graphs and the variants' files, under the names that a record gives them."""
+    paths = {graph.relative_to(model): graph for graph in model.rglob(GRAPH_FILE)}
+    paths |= {FAST / file.relative_to(files): file for file in files.rglob("*.*") if file.is_file()}
+    return {name.as_posix(): path for name, path in sorted(paths.items())}
